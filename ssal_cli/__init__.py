@@ -1,0 +1,1 @@
+"""Semi-supervised active learning for image classifiers."""

@@ -1,0 +1,3 @@
+from ssal_cli.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Decoded images, augmented views and cached features, as tensors."""

@@ -1,0 +1,111 @@
+"""Weak and strong views of a batch, on its device, with a separate draw for each image.
+
+The host decides which image gets which operation, so that no shape depends on the device's data.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ssal_cli.data.operations import COLOR_OPERATIONS, GEOMETRY, PIXEL_OPERATIONS, cutout, warp
+from ssal_cli.hardware import upload
+from ssal_cli.settings import Fraction, Settings
+
+MAX_OPERATIONS = 8
+DRAWS = 8 + 2 * MAX_OPERATIONS
+"""Uniform numbers that decide one view of one image."""
+
+Ranges = dict[str, tuple[float, float]]
+SHIFTS: Ranges = dict.fromkeys(("shear_x", "shear_y", "translate_x", "translate_y"), (-0.3, 0.3))
+ENHANCEMENTS = ("brightness", "color", "contrast", "sharpness")
+POLICIES: dict[str, Ranges] = {
+    "randaugment": {
+        **dict.fromkeys(("identity", "autocontrast", "equalize"), (1, 1)),
+        **dict.fromkeys(ENHANCEMENTS, (0.05, 0.95)),
+        "posterize": (4, 9),
+        "solarize": (0, 256),
+        "rotate": (-30, 30),
+        **SHIFTS,
+    },
+    "ctaugment": {
+        **dict.fromkeys(("identity", "autocontrast", "equalize", "invert", "blur", "smooth"), (0, 1)),
+        **dict.fromkeys(ENHANCEMENTS, (0.1, 2)),
+        "posterize": (1, 9),
+        "solarize": (0, 256),
+        "cutout": (0, 0.5),
+        "rotate": (-45, 45),
+        "rescale": (0, 0.25),
+        **SHIFTS,
+    },
+}
+"""Pixel operations stand before geometry in each policy."""
+
+
+class AugmentConfig(Settings):
+    policy: Literal["randaugment", "ctaugment"] = "randaugment"
+    operations: int = Field(3, ge=0, le=MAX_OPERATIONS, description="Operations in a strong view")
+    cutout: Fraction = Field(0.5, description="Largest side of the grey square; 0 turns Cutout off")
+    shift: float = Field(0.125, ge=0, le=0.5, description="Largest shift of a weak view")
+    flip: bool = Field(True, description="Mirror half of the images")
+    color: bool = Field(True, description="Let strong views change colour, brightness and contrast")
+
+
+class Plan(NamedTuple):
+    """For each image and slot, an operation's index (on the host) and its level from 0 to 1."""
+
+    operations: np.ndarray
+    levels: Tensor
+
+
+class Augment:
+    def __init__(self, config: AugmentConfig) -> None:
+        self.config = config
+        policy = POLICIES[config.policy]
+        self.ranges = {name: span for name, span in policy.items() if config.color or name not in COLOR_OPERATIONS}
+
+    def weak(self, images: Tensor, draws: np.ndarray) -> Tensor:
+        """Reflect the border, crop and mirror, as two look-ups on bytes."""
+        count, channels, side, _ = images.shape
+        reach = round(self.config.shift * side)
+        lines = np.arange(side) + (draws[:, :2, None] * (2 * reach + 1)).astype(np.int64) - reach
+        lines = side - 1 - np.abs(side - 1 - np.abs(lines))
+        if self.config.flip:
+            lines[:, 1] = np.where(draws[:, 2:3] < 0.5, lines[:, 1, ::-1], lines[:, 1])
+        rows, columns = upload(lines, images.device).unbind(1)
+        pixels = (rows[:, :, None] * side + columns[:, None, :]).view(count, 1, -1)
+        return images.flatten(2).gather(2, pixels.expand(-1, channels, -1)).view_as(images)
+
+    def plan(self, draws: np.ndarray, device: torch.device) -> Plan:
+        slots = draws[:, 8 : 8 + 2 * self.config.operations]
+        operations = (slots[:, ::2] * len(self.ranges)).astype(np.int64)
+        return Plan(operations, upload(slots[:, 1::2].astype(np.float32), device))
+
+    def strong(self, images: Tensor, draws: np.ndarray, plan: Plan | None = None) -> Tensor:
+        images = self.apply(self.weak(images, draws).float(), plan or self.plan(draws, images.device))
+        square = upload(draws[:, 3:6].astype(np.float32), images.device)
+        return cutout(images, square[:, 0] * self.config.cutout, square[:, 1:])
+
+    def apply(self, images: Tensor, plan: Plan) -> Tensor:
+        """Run each slot's operations on the images that drew them, sorted so that they lie together."""
+        names = list(self.ranges)
+        low, high = np.array(list(self.ranges.values()), np.float32).T
+        axes = np.array([[name == axis for axis in GEOMETRY] for name in names], np.float32)
+        table = np.column_stack([low, high, axes])
+        place = np.arange(len(images))
+        for operations, levels in zip(plan.operations.T, plan.levels.T, strict=True):
+            order = np.argsort(operations, kind="stable")
+            moves = upload(np.stack([place[order], order]), images.device)
+            rows = upload(table[operations[order]], images.device)
+            images, amounts = images.index_select(0, moves[0]), torch.lerp(rows[:, 0], rows[:, 1], levels[moves[1]])
+            place, start = np.argsort(order), 0
+            for name, count in zip(names, np.bincount(operations, minlength=len(names)), strict=True):
+                if count and name in PIXEL_OPERATIONS:
+                    group = slice(start, start + count)
+                    images[group] = PIXEL_OPERATIONS[name](images[group], amounts[group])
+                    start += count
+            if start < len(images):
+                images[start:] = warp(images[start:], amounts[start:, None] * rows[start:, 2:])
+        return images.index_select(0, upload(place, images.device))

@@ -1,0 +1,112 @@
+"""What a frozen backbone makes of each image, computed once for all projects."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ssal_cli.cache import ArrayCache, cache_folder
+from ssal_cli.data.augment import Augment
+from ssal_cli.data.images import Images
+from ssal_cli.errors import SsalError
+from ssal_cli.hardware import upload
+from ssal_cli.models.backbones import Backbone, Encoder
+from ssal_cli.progress import track
+
+PIXELS_PER_PASS = {"cpu": 32 * 112**2, "cuda": 512 * 224**2}
+"""On a CPU the activations should fit its cache; on a GPU they should fill the cores."""
+
+
+class Features(Protocol):
+    """Frozen features of a list of images, as float32 on the host."""
+
+    augmented: bool
+    """Whether strong views exist. Ready-made features have none."""
+
+    def plain(self) -> Tensor: ...
+
+    def strong(self, rows: np.ndarray, view: int) -> Tensor: ...
+
+
+class ReadyFeatures:
+    augmented = False
+
+    def __init__(self, features: np.ndarray) -> None:
+        self._features = torch.from_numpy(features)
+
+    def plain(self) -> Tensor:
+        return self._features
+
+    def strong(self, rows: np.ndarray, view: int) -> Tensor:
+        return self._features[rows]
+
+
+def shrink(images: Tensor, size: int) -> Tensor:
+    """Bytes at the size at which they are augmented: the stored one, or the network's if that is smaller."""
+    if images.shape[-1] <= size:
+        return images
+    small = F.interpolate(images.float(), (size, size), mode="bicubic", antialias=True)
+    return small.round_().clamp_(0, 255).to(torch.uint8)
+
+
+def views_of(
+    images: Images, rows: np.ndarray, size: int, device: torch.device, description: str
+) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """The rows and their images on the device, in batches that suit a pass without gradient."""
+    batch = max(1, min(4096, PIXELS_PER_PASS.get(device.type, size**2) // size**2))
+    with track(description, len(rows)) as advance:
+        for start in range(0, len(rows), batch):
+            chosen = rows[start : start + batch]
+            yield chosen, shrink(upload(images.pixels(chosen), device), size)
+            advance(len(chosen))
+
+
+class CachedFeatures:
+    augmented = True
+
+    def __init__(
+        self, images: Images, backbone: Backbone, augment: Augment, device: torch.device, precision: torch.dtype
+    ) -> None:
+        self.images, self.backbone, self.augment = images, backbone, augment
+        self.device, self.precision = device, precision
+        self._folder = f"features/{backbone.key}-{images.name}"
+
+    def plain(self) -> Tensor:
+        return self._fetch("plain", np.arange(len(self.images)), "Embedding images")
+
+    def strong(self, rows: np.ndarray, view: int) -> Tensor:
+        policy = hashlib.sha256(self.augment.config.model_dump_json().encode()).hexdigest()[:8]
+        return self._fetch(f"strong-{policy}-{view}", rows, f"Embedding strong view {view + 1}")
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        encoder = self.backbone.load().to(self.device)
+        encoder.body.to(self.precision)
+        return encoder
+
+    @cached_property
+    def _width(self) -> int:
+        """From the name of a cached file where there is one, which spares loading the backbone."""
+        cached = next((cache_folder() / self._folder).glob("plain.*.bin"), None)
+        return int(cached.suffixes[0][1:]) if cached else self._encoder.width
+
+    def _fetch(self, view: str, rows: np.ndarray, description: str) -> Tensor:
+        @torch.no_grad()
+        def compute(missing: np.ndarray) -> Iterator[np.ndarray]:
+            encoder = self._encoder
+            for chosen, pixels in views_of(self.images, rows[missing], encoder.size, self.device, description):
+                if view != "plain":
+                    pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
+                features = encoder(pixels).half().cpu().numpy()
+                if not np.isfinite(features).all():
+                    raise SsalError(f"{self.backbone.name} gives features that are not finite in 16 bits.")
+                yield features
+
+        cache = ArrayCache(f"{self._folder}/{view}.{self._width}.bin", (self._width,), np.float16)
+        out = np.empty((len(rows), self._width), np.float32)
+        return torch.from_numpy(cache.fetch(self.images.digests[rows], compute, out))

@@ -1,0 +1,59 @@
+"""The device to compute on, and the precision that is fastest there."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssal_cli.errors import UsageError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    if name != "cpu" and not (kind == "cuda" and (number or "0").isdecimal()):
+        raise UsageError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if int(number or 0) >= torch.cuda.device_count():
+        raise UsageError(
+            f"There is no device {name}: torch sees {torch.cuda.device_count()} CUDA GPUs. Use --device cpu."
+        )
+    torch.cuda.set_device(int(number or 0))
+    return torch.device("cuda", int(number or 0))
+
+
+def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
+    """Half precision only where instructions for it exist: emulated, it is several times slower."""
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if _cpu_has_bfloat16() else torch.float32
+
+
+def _cpu_has_bfloat16() -> bool:
+    if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        return False
+    # oneDNN also answers yes on AVX-512 processors where it merely emulates bfloat16.
+    return torch.backends.cpu.get_cpu_capability() != "AVX512" or torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    """Mixed precision on the device; `torch.float32` turns it off for a region."""
+    kind = "cuda" if device.type == "cuda" else "cpu"
+    enabled = precision != torch.float32
+    # Cached casts would outlive an optimiser step inside a CUDA graph.
+    return torch.autocast(kind, precision if enabled else None, enabled=enabled, cache_enabled=False)
+
+
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} threads, {torch.backends.cpu.get_cpu_capability()}"

@@ -1,0 +1,1 @@
+"""Small pieces that semi-supervised methods are composed of."""

@@ -1,0 +1,1 @@
+"""A project's state on disk. Nothing here imports torch."""

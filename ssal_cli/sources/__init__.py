@@ -1,0 +1,1 @@
+"""Readers for everything that `init` accepts. Nothing here imports torch."""

@@ -1,0 +1,56 @@
+"""What every reader returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ssal_cli.sources.decode import Stored, UnreadableImage
+
+NO_LABEL = -1
+MAX_FILE_BYTES = 1 << 30
+TEST_SPLITS = ("test", "validation", "valid", "val")
+"""In order of preference."""
+
+
+@dataclass
+class Split:
+    """Images by name, with the labels that the source gives them."""
+
+    names: list[str]
+    read: Callable[[str], Stored]
+    labels: list[str | None]
+    root: Path | None = None
+    """The folder that the names are relative to, where they name files."""
+
+
+@dataclass
+class Source:
+    pool: Split
+    test: Split | None = None
+    classes: list[str] = field(default_factory=list)
+    """The source's own order of classes, where it has one."""
+
+
+def read_file(root: Path, name: str) -> bytes:
+    try:
+        if (root / name).stat().st_size > MAX_FILE_BYTES:
+            raise UnreadableImage(f"the file is over {MAX_FILE_BYTES >> 30} GiB")
+        return (root / name).read_bytes()
+    except OSError as error:
+        raise UnreadableImage(error.strerror) from None
+
+
+def file_split(root: Path, names: list[str], labels: list[str | None]) -> Split:
+    return Split(names, lambda name: read_file(root, name), labels, root)
+
+
+def packed_split(title: str, read_row: Callable[[int], Stored], labels: list[str | None]) -> Split:
+    """Images without files of their own are named by split and row."""
+    names = [f"{title}/{row}" for row in range(len(labels))]
+    return Split(names, lambda name: read_row(int(name.rpartition("/")[2])), labels)
+
+
+def array_split(title: str, pixels: np.ndarray, labels: list[str | None]) -> Split:
+    return packed_split(title, pixels.__getitem__, labels)

@@ -1,0 +1,95 @@
+"""The first look at a source's images: each is decoded once, into the cache."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from ssal_cli.cache import ArrayCache
+from ssal_cli.progress import track
+from ssal_cli.sources.base import Split
+from ssal_cli.sources.decode import DEEP_MODES, Decoding, UnreadableImage, digest_of, open_image, to_square
+
+STORED_SIDE = 224
+SURVEY_SIZE = 64
+CHUNK = 256
+SMALL_SIDE = 96
+"""Below it decoding is mostly Python, and threads only get in each other's way."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass
+class Scan:
+    """The readable images among the rows that were scanned."""
+
+    rows: list[int] = field(default_factory=list)
+    digests: list[int] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    modes: Counter[str] = field(default_factory=Counter)
+
+
+def image_cache(decoding: Decoding) -> ArrayCache:
+    side = decoding.side
+    return ArrayCache(f"images/{decoding.name}.bin", (3, side, side), np.uint8)
+
+
+def in_chunks(work: Callable[[Item], Result], items: Sequence[Item], side: int) -> Iterator[list[Result]]:
+    """Results in order, a chunk at a time so that memory stays flat. Pillow decodes outside the GIL."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cores) as threads:
+        for start in range(0, len(items), CHUNK):
+            chunk = items[start : start + CHUNK]
+            yield list(map(work, chunk) if side < SMALL_SIDE else threads.map(work, chunk))
+
+
+def survey(split: Split) -> tuple[int, float]:
+    """The longest side in a sample of the images, and the value that stands for white in deep ones."""
+
+    def measure(name: str) -> tuple[int, float]:
+        try:
+            image = open_image(split.read(name))
+            return max(image.size), float(np.nanmax(np.asarray(image))) if image.mode in DEEP_MODES else 0
+        except (UnreadableImage, OSError, ValueError):
+            return 0, 0
+
+    sides, peaks = zip(*map(measure, split.names[:: max(1, len(split.names) // SURVEY_SIZE)]), strict=True)
+    peak = max(peaks)
+    if peak:  # 12-bit data in 16-bit files is common, and only the brightest image tells.
+        peak = max(each for chunk in in_chunks(measure, split.names, max(sides)) for _, each in chunk)
+    white = 2.0 ** math.ceil(math.log2(min(peak, 2**32) + 1)) - 1 if peak else Decoding.white
+    return max(sides) or STORED_SIDE, white
+
+
+def scan(split: Split, rows: Sequence[int], decoding: Decoding) -> Scan:
+    cache, found = image_cache(decoding), Scan()
+    known = set(cache.keys().tolist())
+
+    def look(row: int) -> tuple[int, int, str, np.ndarray | None] | None:
+        try:
+            stored = split.read(split.names[row])
+            digest, image = digest_of(stored), open_image(stored)
+            return row, digest, image.mode, None if digest in known else to_square(image, decoding)
+        except UnreadableImage as reason:
+            found.unreadable[split.names[row]] = str(reason)
+            return None
+
+    with track("Reading images", len(rows)) as advance:
+        for chunk in in_chunks(look, rows, decoding.side):
+            fresh = {}
+            for row, digest, mode, pixels in filter(None, chunk):
+                found.rows.append(row)
+                found.digests.append(digest)
+                found.modes[mode] += 1
+                if pixels is not None:
+                    fresh[digest] = pixels
+            if fresh:
+                cache.append(np.fromiter(fresh, np.uint64), np.stack(list(fresh.values())))
+            advance(len(chunk))
+    return found
