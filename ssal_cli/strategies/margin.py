@@ -1,0 +1,9 @@
+"""Margin sampling (Scheffer et al., IDA 2001). The score is 1 minus the gap between the top two probabilities."""
+
+from ssal_cli.strategies.uncertainty import Uncertainty
+
+
+class Margin(Uncertainty):
+    """Images whose two likeliest classes are closest."""
+
+    measure = "margin"
