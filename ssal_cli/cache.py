@@ -47,7 +47,9 @@ class ArrayCache:
         count = self._count()
         if count != self._indexed:
             block = max(1, 8 * BLOCK_BYTES // self.record.itemsize)
-            blocks = [self._map(count)["key"][start : start + block].copy() for start in range(0, count, block)]
+            blocks = [
+                self._map(count)["key"][start : start + block].copy() for start in range(0, count, block)
+            ]
             stored = np.concatenate([self._keys[:0], *blocks])
             self._places = np.argsort(stored, kind="stable")
             self._keys, self._indexed = stored[self._places], count

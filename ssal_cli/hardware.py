@@ -39,12 +39,14 @@ def _cpu_has_bfloat16() -> bool:
     return torch.backends.cpu.get_cpu_capability() != "AVX512" or torch.cpu._is_avx512_bf16_supported()
 
 
-def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+def autocast(device: torch.device, precision: torch.dtype, constant_weights: bool = False) -> torch.autocast:
     """Mixed precision on the device; `torch.float32` turns it off for a region."""
     kind = "cuda" if device.type == "cuda" else "cpu"
     enabled = precision != torch.float32
     # Cached casts would outlive an optimiser step inside a CUDA graph.
-    return torch.autocast(kind, precision if enabled else None, enabled=enabled, cache_enabled=False)
+    return torch.autocast(
+        kind, precision if enabled else None, enabled=enabled, cache_enabled=constant_weights
+    )
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

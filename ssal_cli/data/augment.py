@@ -64,7 +64,9 @@ class Augment:
     def __init__(self, config: AugmentConfig) -> None:
         self.config = config
         policy = POLICIES[config.policy]
-        self.ranges = {name: span for name, span in policy.items() if config.color or name not in COLOR_OPERATIONS}
+        self.ranges = {
+            name: span for name, span in policy.items() if config.color or name not in COLOR_OPERATIONS
+        }
 
     def weak(self, images: Tensor, draws: np.ndarray) -> Tensor:
         """Reflect the border, crop and mirror, as two look-ups on bytes."""
@@ -99,7 +101,10 @@ class Augment:
             order = np.argsort(operations, kind="stable")
             moves = upload(np.stack([place[order], order]), images.device)
             rows = upload(table[operations[order]], images.device)
-            images, amounts = images.index_select(0, moves[0]), torch.lerp(rows[:, 0], rows[:, 1], levels[moves[1]])
+            images, amounts = (
+                images.index_select(0, moves[0]),
+                torch.lerp(rows[:, 0], rows[:, 1], levels[moves[1]]),
+            )
             place, start = np.argsort(order), 0
             for name, count in zip(names, np.bincount(operations, minlength=len(names)), strict=True):
                 if count and name in PIXEL_OPERATIONS:

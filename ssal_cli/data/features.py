@@ -1,7 +1,7 @@
 """What a frozen backbone makes of each image, computed once for all projects."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Protocol
 
@@ -23,7 +23,7 @@ PIXELS_PER_PASS = {"cpu": 32 * 112**2, "cuda": 512 * 224**2}
 
 
 class Features(Protocol):
-    """Frozen features of a list of images, as float32 on the host."""
+    """Frozen features of a list of images, as float32 on the host. The caller may change them in place."""
 
     augmented: bool
     """Whether strong views exist. Ready-made features have none."""
@@ -36,14 +36,14 @@ class Features(Protocol):
 class ReadyFeatures:
     augmented = False
 
-    def __init__(self, features: np.ndarray) -> None:
-        self._features = torch.from_numpy(features)
+    def __init__(self, read: Callable[[], np.ndarray]) -> None:
+        self._read = read
 
     def plain(self) -> Tensor:
-        return self._features
+        return torch.from_numpy(self._read())
 
     def strong(self, rows: np.ndarray, view: int) -> Tensor:
-        return self._features[rows]
+        return self.plain()[rows]
 
 
 def shrink(images: Tensor, size: int) -> Tensor:
@@ -54,11 +54,16 @@ def shrink(images: Tensor, size: int) -> Tensor:
     return small.round_().clamp_(0, 255).to(torch.uint8)
 
 
+def pass_size(image_size: int, device: torch.device) -> int:
+    pixels = PIXELS_PER_PASS["cuda" if device.type == "cuda" else "cpu"]
+    return max(1, min(4096, pixels // image_size**2))
+
+
 def views_of(
     images: Images, rows: np.ndarray, size: int, device: torch.device, description: str
 ) -> Iterator[tuple[np.ndarray, Tensor]]:
     """The rows and their images on the device, in batches that suit a pass without gradient."""
-    batch = max(1, min(4096, PIXELS_PER_PASS.get(device.type, size**2) // size**2))
+    batch = pass_size(size, device)
     with track(description, len(rows)) as advance:
         for start in range(0, len(rows), batch):
             chosen = rows[start : start + batch]
@@ -70,7 +75,12 @@ class CachedFeatures:
     augmented = True
 
     def __init__(
-        self, images: Images, backbone: Backbone, augment: Augment, device: torch.device, precision: torch.dtype
+        self,
+        images: Images,
+        backbone: Backbone,
+        augment: Augment,
+        device: torch.device,
+        precision: torch.dtype,
     ) -> None:
         self.images, self.backbone, self.augment = images, backbone, augment
         self.device, self.precision = device, precision
@@ -99,7 +109,9 @@ class CachedFeatures:
         @torch.no_grad()
         def compute(missing: np.ndarray) -> Iterator[np.ndarray]:
             encoder = self._encoder
-            for chosen, pixels in views_of(self.images, rows[missing], encoder.size, self.device, description):
+            for chosen, pixels in views_of(
+                self.images, rows[missing], encoder.size, self.device, description
+            ):
                 if view != "plain":
                     pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
                 features = encoder(pixels).half().cpu().numpy()

@@ -31,4 +31,7 @@ class Images:
     def draws(self, rows: np.ndarray, view: str) -> np.ndarray:
         """Uniform numbers that depend only on an image's content and the view's name, so that projects can share views."""
         seeds = (hashlib.shake_128(f"{digest} {view}".encode()) for digest in self.digests[rows].tolist())
-        return np.frombuffer(b"".join(seed.digest(4 * DRAWS) for seed in seeds), "<u4").reshape(-1, DRAWS) / 2**32
+        return (
+            np.frombuffer(b"".join(seed.digest(4 * DRAWS) for seed in seeds), "<u4").reshape(-1, DRAWS)
+            / 2**32
+        )

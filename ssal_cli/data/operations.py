@@ -21,7 +21,9 @@ def _box_sum(images: Tensor, size: int) -> Tensor:
     """The sum over each whole size x size window."""
     for axis in (2, 3):
         length = images.shape[axis] - size + 1
-        images = sum((images.narrow(axis, shift, length) for shift in range(1, size)), images.narrow(axis, 0, length))
+        images = sum(
+            (images.narrow(axis, shift, length) for shift in range(1, size)), images.narrow(axis, 0, length)
+        )
     return images
 
 

@@ -23,7 +23,9 @@ class Encoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, body: nn.Module, size: int, mean: tuple[float, ...], deviation: tuple[float, ...]) -> None:
+    def __init__(
+        self, body: nn.Module, size: int, mean: tuple[float, ...], deviation: tuple[float, ...]
+    ) -> None:
         super().__init__()
         self.body, self.size = body.to(memory_format=torch.channels_last), size  # type: ignore[call-overload]
         self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
@@ -92,7 +94,9 @@ class Backbone:
         options: dict[str, Any] = {"num_classes": 0, "pretrained": self.weights != RANDOM}
         if ":" not in self.name:
             if not timm.is_model(self.name):
-                raise unknown("backbone", self.name, [*timm.list_models(), "wrn-28-2", "wrn-28-8", "wrn-37-2"])
+                raise unknown(
+                    "backbone", self.name, [*timm.list_models(), "wrn-28-2", "wrn-28-8", "wrn-37-2"]
+                )
             try:
                 published = timm.get_pretrained_cfg(self.name)
             except RuntimeError:

@@ -21,7 +21,11 @@ class Layout(NamedTuple):
 
 LAYOUTS = (
     Layout(
-        "cifar-10-batches-py", "batches.meta", tuple(f"data_batch_{n}" for n in "12345"), "test_batch", "label"
+        "cifar-10-batches-py",
+        "batches.meta",
+        tuple(f"data_batch_{n}" for n in "12345"),
+        "test_batch",
+        "label",
     ),
     Layout("cifar-100-python", "meta", ("train",), "test", "fine_label"),
 )

@@ -46,7 +46,9 @@ def open_image(stored: Stored) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(stored), formats=FORMATS)
     except Exception:
-        raise UnreadableImage("not a JPEG, PNG, TIFF, WebP or BMP image" if stored else "empty file") from None
+        raise UnreadableImage(
+            "not a JPEG, PNG, TIFF, WebP or BMP image" if stored else "empty file"
+        ) from None
     if image.width * image.height > MAX_PIXELS:
         raise UnreadableImage(f"{image.width} x {image.height} is over {MAX_PIXELS // 10**6} megapixels")
     return image

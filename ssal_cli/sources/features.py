@@ -39,7 +39,9 @@ def _split(arrays: np.lib.npyio.NpzFile, prefix: str, path: Path) -> FeatureSpli
         features = np.ascontiguousarray(features, np.float32)
         broken = np.flatnonzero(~np.isfinite(np.einsum("ij,ij->i", features, features)))
     if len(broken):
-        raise UsageError(f"In {path}, {len(broken)} rows of {key!r} are not finite; the first is {broken[0]}.")
+        raise UsageError(
+            f"In {path}, {len(broken)} rows of {key!r} are not finite; the first is {broken[0]}."
+        )
     labels = arrays.get(f"{prefix}labels", np.full(len(features), -1))
     if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
         raise UsageError(f"In {path}, '{prefix}labels' must be {len(features)} integers (-1 for no label).")

@@ -78,7 +78,11 @@ def _path_list(path: Path) -> Source:
     if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise UsageError(f"{path} is not a folder, a CSV file of image paths or an .npz file of features.")
     rows = read_table(path, required=[("path",)])
-    labels = {row.cells["path"].replace("\\", "/"): row.cells.get("label") or None for row in rows if row.cells["path"]}
+    labels = {
+        row.cells["path"].replace("\\", "/"): row.cells.get("label") or None
+        for row in rows
+        if row.cells["path"]
+    }
     if not labels:
         raise UsageError(f"{path} lists no images.")
     return Source(file_split(path.parent, list(labels), list(labels.values())))

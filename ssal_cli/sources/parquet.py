@@ -80,10 +80,16 @@ def _read_split(title: str, paths: list[Path]) -> tuple[Split, list[str]]:
 
 def _columns(schema: Any, path: Path) -> tuple[str, str | None, list[str]]:
     """The image column, the label column and the class names."""
-    images = [field.name for field in schema if str(field.type).startswith("struct<") and "bytes:" in str(field.type)]
+    images = [
+        field.name
+        for field in schema
+        if str(field.type).startswith("struct<") and "bytes:" in str(field.type)
+    ]
     if not images:
         raise UsageError(f"{path} has no image column; its columns are {', '.join(schema.names)}.")
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    features = (
+        json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    )
     named = {
         column: feature["names"]
         for column, feature in features.items()

@@ -34,7 +34,9 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, required: Sequence[Sequence[str]]) -> list[Row]:
     """The rows under the first line that has a column from each group in `required`."""
     text = read_text(path)
-    problem = f"{path} has no header with {' and '.join(' or '.join(map(repr, group)) for group in required)}."
+    problem = (
+        f"{path} has no header with {' and '.join(' or '.join(map(repr, group)) for group in required)}."
+    )
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
         header: list[str] = []

@@ -1,0 +1,59 @@
+"""Every setting of a training run."""
+
+from typing import Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from ssal_cli.data.augment import AugmentConfig
+from ssal_cli.data.feeds import FeatureConfig
+from ssal_cli.methods.base import Method
+from ssal_cli.methods.realign import Realign
+from ssal_cli.models.backbones import PRETRAINED, Backbone
+from ssal_cli.models.network import NetworkConfig
+from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight
+
+MethodConfig = TypeVar("MethodConfig", bound=Method.Config)
+
+
+class Stage(Settings):
+    """One run of the loop."""
+
+    steps: Count = 600
+    labeled_batch: int = Field(64, ge=2)
+    unlabeled_ratio: Count = Field(8, description="Unlabelled images for each labelled one")
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    backbone_rate: Weight = Field(5e-4, description="Learning rate of the backbone, or of LoRA")
+    adapter_rate: Weight = 1e-3
+    head_rate: Weight = Field(3e-3, description="Also of a method's own heads")
+    weight_decay: Weight = 5e-4
+    layer_decay: Fraction = Field(
+        1, description="Each backbone layer learns at this share of the next one's rate"
+    )
+    warmup: Fraction = Field(0.025, description="Share of the run")
+    ema: Rate = Field(0, description="Momentum of the weight average that is kept; 0 keeps the last weights")
+
+
+class TrainConfig(Settings, Generic[MethodConfig]):
+    preset: str
+    ssl: str
+    fa: bool = False
+    backbone: str
+    weights: str = PRETRAINED
+    image_size: int = Field(ge=8, le=1024)
+    tune: Literal["head", "lora", "full"]
+    seed: int = Field(ge=0, lt=2**32)
+    device: str = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    cuda_graph: bool = Field(True, description="Replay each step as one CUDA graph")
+    head: Stage = Field(default_factory=Stage, description="The stage on cached features")
+    lora: Stage = Field(default_factory=Stage)
+    full: Stage = Field(default_factory=Stage)
+    network: NetworkConfig = Field(default_factory=NetworkConfig)
+    augment: AugmentConfig = Field(default_factory=AugmentConfig)
+    features: FeatureConfig = Field(default_factory=FeatureConfig)
+    realign: Realign.Config = Field(default_factory=Realign.Config)
+    method: MethodConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
+
+    @property
+    def encoder(self) -> Backbone:
+        return Backbone(self.backbone, self.image_size, self.weights)

@@ -1,0 +1,139 @@
+"""The training loop: the only one, for every method, tuning mode and device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssal_cli.batch import Batch, Task, View
+from ssal_cli.data.feeds import Feed
+from ssal_cli.data.sampler import Sampler, in_proportion
+from ssal_cli.errors import SsalError
+from ssal_cli.hardware import upload
+from ssal_cli.methods.base import momentum_for
+from ssal_cli.models.network import Network, load_trained_state, trained_state
+from ssal_cli.progress import track
+from ssal_cli.training.config import Stage
+from ssal_cli.training.cuda_graph import Replayed
+from ssal_cli.training.objective import Objective
+from ssal_cli.training.optimize import WeightAverage, build_optimizer, rate_factor
+
+CHECK_EVERY = 25
+"""Steps between looks at the device's numbers. Within a step nothing waits for the device."""
+TEACHER_MOMENTUM = 0.999
+
+
+def seed_torch(device: torch.device, *seed: int) -> None:
+    value = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    torch.default_generator.manual_seed(value)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(value)
+
+
+class Loop:
+    """All that is random in a step follows from the seed and the step's number."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        feed: Feed,
+        task: Task,
+        stage: Stage,
+        seed: tuple[int, ...],
+        draw_weights: Tensor,
+        cuda_graph: bool = True,
+    ) -> None:
+        self.objective, self.feed, self.stage, self.seed = objective.train(), feed, stage, seed
+        self.step = 0
+        self._rows, self._targets = task.labeled_rows.numpy(), task.targets.numpy()
+        self._labeled = Sampler(np.arange(len(self._rows)), stage.labeled_batch, (*seed, 0))
+        pool = in_proportion(draw_weights.numpy())
+        self._unlabeled = Sampler(pool, stage.labeled_batch * stage.unlabeled_ratio, (*seed, 1))
+
+        self.optimizer = build_optimizer(objective, stage)
+        on_cuda = feed.device.type == "cuda"
+        self._scaler = torch.GradScaler("cuda", enabled=on_cuda and objective.precision == torch.float16)
+        momentum = stage.ema or TEACHER_MOMENTUM * any(method.needs_teacher for method in objective.methods)
+        self._average = (
+            WeightAverage(objective.network, momentum_for(stage.steps, momentum)) if momentum else None
+        )
+        self._progress = torch.zeros((), device=feed.device)
+        self._finite = torch.ones((), dtype=torch.bool, device=feed.device)
+        self._gradients = Replayed(self._backward) if on_cuda and cuda_graph else self._backward
+
+    @property
+    def result(self) -> Network:
+        return self._average.network if self._average and self.stage.ema else self.objective.network
+
+    def run(self, description: str, after_step: Callable[[], None]) -> None:
+        with track(description, self.stage.steps - self.step) as advance:
+            while self.step < self.stage.steps:
+                self.advance()
+                due = self.step % CHECK_EVERY == 0 or self.step == self.stage.steps
+                advance(1, self.check() if due else None)
+                after_step()
+
+    def advance(self) -> None:
+        seed_torch(self.feed.device, *self.seed, 2, self.step)
+        self._progress.fill_(self.step / self.stage.steps)
+        self._gradients(self.batch())
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak"] * rate_factor(self.step, self.stage)
+        self._scaler.step(self.optimizer)
+        self._scaler.update()
+        if self._average:
+            self._average.update()
+        self.step += 1
+
+    def batch(self) -> Batch:
+        labeled, visits = self._labeled.draw(self.step)
+        unlabeled, epochs = self._unlabeled.draw(self.step)
+        inputs = {}
+        for view in self.objective.views:
+            rng = np.random.default_rng([*self.seed, 3, self.step, list(View).index(view)])
+            drawn = (self._rows[labeled], visits) if view.labeled else (unlabeled, epochs)
+            inputs[view] = self.feed.view(view, *drawn, rng)
+        numbers = upload(
+            np.concatenate([labeled, visits, self._targets[labeled], unlabeled]), self.feed.device
+        )
+        return Batch(inputs, *numbers.split([len(labeled)] * 3 + [len(unlabeled)]))
+
+    def _backward(self, batch: Batch) -> None:
+        self.optimizer.zero_grad()
+        teacher = self._average.network if self._average else None
+        loss = torch.stack(
+            list(self.objective(batch, self._progress, self.stage.steps, teacher).values())
+        ).sum()
+        self._finite &= loss.isfinite()
+        self._scaler.scale(loss).backward()
+
+    def check(self) -> str:
+        """Stop if the run has diverged; otherwise say how it is doing."""
+        if not (self._finite & self.objective.network.head.weight.isfinite().all()):
+            raise SsalError(
+                f"The loss stopped being finite by step {self.step}, so no model was saved. "
+                "Lower the learning rates with --set, or try --set precision=float32."
+            )
+        recent = self.objective.recent
+        used = recent.rows[recent.filled, 2]
+        return f"{used.mean():.0%} of unlabelled images used" if len(used) else ""
+
+    def state_dict(self) -> dict[str, Any]:
+        self.check()
+        return {
+            "step": self.step,
+            "objective": trained_state(self.objective),
+            "average": trained_state(self._average.network) if self._average else None,
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step = state["step"]
+        load_trained_state(self.objective, state["objective"])
+        if self._average:
+            load_trained_state(self._average.network, state["average"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self._scaler.load_state_dict(state["scaler"])

@@ -1,0 +1,92 @@
+"""The network and its methods as one module: a batch goes in, losses come out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from ssal_cli.batch import Batch, Use, View
+from ssal_cli.hardware import autocast
+from ssal_cli.methods.base import Losses, Method, Step
+from ssal_cli.models.network import Network, Output
+from ssal_cli.parts.state import Queue
+
+RECENT_PSEUDO_LABELS = 8192
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Network, methods: Sequence[Method], precision: torch.dtype) -> None:
+        """The first method is the semi-supervised one. The others are plug-ins."""
+        super().__init__()
+        self.network, self.methods, self.precision = network, nn.ModuleList(methods), precision
+        self.recent = Queue(RECENT_PSEUDO_LABELS, 3, dtype=torch.float64)
+        """Pool row, pseudo-label and weight."""
+        self.log: dict[str, Tensor] = {}
+        self._norms = [
+            layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)
+        ]
+
+        self.views: dict[View, Use] = {}
+        for method in methods:
+            for view, use in method.views.items():
+                self.views[view] = max(use, self.views.get(view, use))
+        encoded = [view for view, use in self.views.items() if use > Use.RAW]
+        # Batch norm must see the method's views together, and no plug-in's, as it did in the paper.
+        own = [view for view in encoded if methods[0].views.get(view, Use.RAW) > Use.RAW]
+        trained = [view for view in encoded if self.views[view] is Use.TRAINED]
+        self._joint = own if self._norms else trained
+        self._trained_apart = [view for view in trained if view not in self._joint]
+        self._targets_apart = [view for view in encoded if view not in trained + self._joint]
+
+    def forward(self, batch: Batch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
+        outputs = self._encode(batch, self._joint, self._run)
+        outputs |= self._encode(batch, self._trained_apart, self._run_apart)
+        with torch.no_grad():
+            outputs |= self._encode(batch, self._targets_apart, self._run_apart)
+
+        @torch.no_grad()
+        def run_teacher(inputs: Tensor) -> Output:
+            assert teacher is not None, "The method must set needs_teacher."
+            with autocast(inputs.device, self.precision):
+                return teacher(inputs)
+
+        step = Step(batch, outputs, self._run_apart, run_teacher, progress, steps)
+        losses: Losses = {}
+        for method in self.methods:
+            losses |= method(step)
+        if step.pseudo_labels:
+            self.recent.push(
+                torch.stack([each.double() for each in (batch.unlabeled, *step.pseudo_labels)], 1)
+            )
+        self.log = {name: value.detach() for name, value in (losses | step.log).items()}
+        return losses
+
+    def _run(self, inputs: Tensor) -> Output:
+        """Only the network runs in half precision. A method's statistics and losses stay float32."""
+        with autocast(inputs.device, self.precision):
+            return self.network(inputs)
+
+    def _run_apart(self, inputs: Tensor) -> Output:
+        with self._statistics_kept():
+            return self._run(inputs)
+
+    @contextmanager
+    def _statistics_kept(self) -> Iterator[None]:
+        for layer in self._norms:
+            layer.track_running_stats = False
+        try:
+            yield
+        finally:
+            for layer in self._norms:
+                layer.track_running_stats = True
+
+    @staticmethod
+    def _encode(batch: Batch, views: list[View], run: Callable[[Tensor], Output]) -> dict[View, Output]:
+        if not views:
+            return {}
+        sizes = [len(batch.inputs[view]) for view in views]
+        output = run(torch.cat([batch.inputs[view] for view in views]))
+        return dict(
+            zip(views, map(Output, output.features.split(sizes), output.logits.split(sizes)), strict=True)
+        )

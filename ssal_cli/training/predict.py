@@ -1,0 +1,61 @@
+"""A network's outputs for many images."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils import parametrize
+
+from ssal_cli.batch import View
+from ssal_cli.data.features import pass_size
+from ssal_cli.data.feeds import FEATURE_BLOCK, Feed, ImageFeed
+from ssal_cli.hardware import autocast
+from ssal_cli.models.network import Network, Output
+
+
+class Predictor:
+    def __init__(
+        self,
+        network: Network,
+        feed: Feed,
+        precision: torch.dtype,
+        labeled_rows: np.ndarray | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.network, self.feed, self.seed = network, feed, seed
+        self._labeled_rows = labeled_rows
+        # The adapter alone is cheap enough to be exact.
+        self._precision = precision if isinstance(feed, ImageFeed) else torch.float32
+
+    def pool(self) -> Output:
+        return self.plain(np.arange(self.feed.size))
+
+    def labeled(self, view: View, visit: int) -> Output:
+        assert self._labeled_rows is not None
+        return self.augmented(self._labeled_rows, view, visit)
+
+    def plain(self, rows: np.ndarray) -> Output:
+        return self._collect(self.feed.plain(rows, "Embedding images"), len(rows))
+
+    def augmented(self, rows: np.ndarray, view: View, visit: int) -> Output:
+        rng = np.random.default_rng([self.seed, list(View).index(view), visit])
+        feed = self.feed
+        size = pass_size(feed.image_size, feed.device) if isinstance(feed, ImageFeed) else FEATURE_BLOCK
+        parts = np.split(rows, range(size, len(rows), size))
+        return self._collect(
+            (feed.view(view, part, np.full(len(part), visit), rng) for part in parts), len(rows)
+        )
+
+    @torch.no_grad()
+    def _collect(self, batches: Iterable[Tensor], count: int) -> Output:
+        network, device = self.network, self.feed.device
+        features = torch.empty(count, network.width, device=device)
+        done, was_training = 0, network.training
+        network.eval()
+        with autocast(device, self._precision, constant_weights=True), parametrize.cached():
+            for inputs in batches:
+                features[done : done + len(inputs)] = network(inputs).features
+                done += len(inputs)
+        network.train(was_training)
+        return Output(features, network.head(features))

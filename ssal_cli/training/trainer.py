@@ -1,0 +1,151 @@
+"""A whole training run: which stages and generations go through the loop, and in what order."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ssal_cli.batch import Task, View
+from ssal_cli.data.augment import Augment
+from ssal_cli.data.features import Features
+from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
+from ssal_cli.data.images import Images
+from ssal_cli.errors import UsageError
+from ssal_cli.hardware import pick_precision
+from ssal_cli.methods import load_method
+from ssal_cli.methods.base import Method
+from ssal_cli.methods.realign import Realign
+from ssal_cli.models.lora import add_lora
+from ssal_cli.models.network import Network
+from ssal_cli.progress import note
+from ssal_cli.training.checkpoint import Checkpoint
+from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.loop import Loop, seed_torch
+from ssal_cli.training.objective import Objective
+from ssal_cli.training.predict import Predictor
+
+
+@dataclass
+class Trained:
+    predictor: Predictor
+    steps: int
+    resumed_at: int | None
+    pseudo_labels: Tensor
+    """Pool row, label and weight of the latest unlabelled images."""
+    log: dict[str, float]
+
+
+def attach_encoder(network: Network, config: TrainConfig) -> None:
+    """Give a network that was trained on cached features its backbone, with LoRA."""
+    network.encoder = config.encoder.load(config.network.drop_path)
+    add_lora(network.encoder.body, config.network.lora_rank)
+
+
+class Trainer:
+    def __init__(
+        self, config: TrainConfig, task: Task, features: Features, images: Images | None, device: torch.device
+    ) -> None:
+        self.config, self.task, self.device = config, task, device
+        self.precision = pick_precision(device, config.precision)
+        self._features, self._images = features, images
+        # Built once without sizes, so that a pairing that cannot work is refused before any long job.
+        method = self._methods(width=4)[0]
+        first = "full" if config.tune == "full" else "head"
+        self.phases = [first] * method.generations + ["lora"] * (config.tune == "lora")
+        self._generations = method.generations
+
+    def run(self, checkpoint: Checkpoint | None = None) -> Trained:
+        saved = checkpoint.load() if checkpoint else None
+        start = saved["phase"] if saved else 0
+        draw_weights = saved["draw_weights"] if saved else torch.ones(self.task.pool_size)
+        resumed_at = self._steps_before(start) + saved["loop"]["step"] if saved else None
+        loop = None
+        for phase in range(start, len(self.phases)):
+            if loop and phase < self._generations:
+                seed_torch(self.device, self.config.seed, phase, 1)
+                weights = loop.objective.methods[0].relabel(self._predictor(loop.result, loop.feed), phase)
+                draw_weights = draw_weights if weights is None else weights.float().cpu()
+            loop = self.build_loop(phase, draw_weights, previous=loop)
+            if saved and phase == start:
+                note(f"Resuming at step {resumed_at:,}.")
+                loop.load_state_dict(saved["loop"])
+            else:
+                for method in loop.objective.methods:
+                    method.prepare(self._predictor(loop.objective.network, loop.feed))
+            self._fit(loop, phase, draw_weights, checkpoint)
+        assert loop is not None
+        recent = loop.objective.recent
+        log = {name: float(value) for name, value in loop.objective.log.items()}
+        predictor = self._predictor(loop.result, loop.feed)
+        return Trained(
+            predictor, self._steps_before(len(self.phases)), resumed_at, recent.rows[recent.filled].cpu(), log
+        )
+
+    def build_loop(self, phase: int, draw_weights: Tensor, previous: Loop | None = None) -> Loop:
+        """LoRA continues from the previous network. Methods keep their state from phase to phase."""
+        config, mode = self.config, self.phases[phase]
+        seed_torch(self.device, config.seed, phase)
+        network = previous.result if previous and mode == "lora" else self._fresh_network()
+        if mode == "lora":
+            attach_encoder(network, config)
+        methods = list(previous.objective.methods) if previous else self._methods(network.width)
+        objective = Objective(network, methods, self.precision).to(self.device)
+        feed: Feed = self._feature_feed if mode == "head" else self._image_feed
+        feed.load(objective.views)
+        stage = getattr(config, mode)
+        return Loop(objective, feed, self.task, stage, (config.seed, phase), draw_weights, config.cuda_graph)
+
+    def _fit(self, loop: Loop, phase: int, draw_weights: Tensor, checkpoint: Checkpoint | None) -> None:
+        def state() -> dict[str, Any]:
+            return {"phase": phase, "draw_weights": draw_weights, "loop": loop.state_dict()}
+
+        description = f"Training ({self.phases[phase]}, stage {phase + 1} of {len(self.phases)})"
+        if checkpoint is None:
+            return loop.run(description, lambda: None)
+        with checkpoint.deferring_signals():
+            loop.run(description, partial(checkpoint.offer, state))
+            checkpoint.offer(state, last=True)
+
+    def _methods(self, width: int) -> list[Method]:
+        config = self.config
+        methods = [load_method(config.ssl)(config.method, self.task, width)]
+        if config.fa:
+            if not {View.WEAK, View.STRONG} <= set(methods[0].views):
+                raise UsageError(
+                    f"--fa aligns weak and strong views of unlabelled images, and {config.ssl} does not "
+                    "train on such a pair. Drop --fa, or use a method such as fixmatch or freematch."
+                )
+            methods.append(Realign(config.realign, self.task, width))
+        return methods
+
+    def _fresh_network(self) -> Network:
+        config, task = self.config, self.task
+        if config.tune == "full":
+            encoder = config.encoder.load(config.network.drop_path, config.seed)
+            network = Network(encoder.width, task.classes, config.network, adapted=False)
+            network.encoder = encoder
+            return network
+        feed = self._feature_feed
+        network = Network(feed.pool.shape[1], task.classes, config.network, adapted=True).to(self.device)
+        network.centre.copy_(feed.centre)
+        rows, targets = task.labeled_rows.to(self.device), task.targets.to(self.device)
+        network.head.start_at_class_means(feed.pool, rows, targets, config.network.confidence)
+        return network
+
+    @cached_property
+    def _feature_feed(self) -> FeatureFeed:
+        rows, views = self.task.labeled_rows.numpy(), self.config.realign.queue
+        return FeatureFeed(self._features, self.config.features, self.device, None, rows, views)
+
+    @cached_property
+    def _image_feed(self) -> ImageFeed:
+        assert self._images is not None
+        return ImageFeed(self._images, self.config.image_size, Augment(self.config.augment), self.device)
+
+    def _predictor(self, network: Network, feed: Feed) -> Predictor:
+        return Predictor(network, feed, self.precision, self.task.labeled_rows.numpy(), self.config.seed)
+
+    def _steps_before(self, phase: int) -> int:
+        return sum(getattr(self.config, mode).steps for mode in self.phases[:phase])
