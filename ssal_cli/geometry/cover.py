@@ -27,12 +27,13 @@ def greedy_cover(
     kernel: Kernel,
     count: int,
     weights: Tensor | None = None,
+    taken: Tensor | None = None,
     least_gain: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Pick the points that most raise the weighted sum of every point's best cover; also give their gains.
 
-    Coverage starts from `centres`. The search ends early when no gain reaches `least_gain`.
-    A pick changes the cover of few points, and only their part of each gain is computed again.
+    Coverage starts from `centres`. `taken` points are not picked, and the search ends early when no gain
+    reaches `least_gain`. A pick changes the cover of few points, so only their part of the gains is redone.
     """
     weights = points.new_ones(len(points)) if weights is None else weights
     covered = points.new_zeros(len(points))
@@ -53,6 +54,8 @@ def greedy_cover(
     picks, scores = [covered[:0].long()], [covered[:0].double()]
     with track("Selecting", count) as advance:
         gains = gains_within(torch.ones_like(covered))
+        if taken is not None:
+            gains[taken] = -torch.inf
         for left in reversed(range(count)):
             gain, pick = gains.max(0, keepdim=True)
             if least_gain is not None and gain < least_gain:

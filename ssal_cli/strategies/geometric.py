@@ -54,7 +54,7 @@ class Geometric(Strategy):
         exact = len(pool.labels) <= limit
         if not exact:
             pool.notes.append(
-                f"The neighbour graph is approximate: each image searched {graph.CELLS_SEARCHED} k-means cells."
+                f"The neighbour graph is approximate: each image searched {graph.CELLS_SEARCHED} cells."
             )
 
         def compute() -> Tensor:
@@ -74,7 +74,7 @@ class Sampling(Geometric):
     class Config(Geometric.Config):
         limit: Count = Field(
             50_000,
-            description="Past this many candidates, use a random sample of this size or five times the budget.",
+            description="Past this many candidates, sample this many, or five times the budget if more.",
         )
 
     config: Config

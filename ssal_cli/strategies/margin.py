@@ -1,4 +1,4 @@
-"""Margin sampling (Scheffer et al., IDA 2001). The score is 1 minus the gap between the top two probabilities."""
+"""Margin sampling (Scheffer et al., IDA 2001). The score is 1 minus the top two probabilities' gap."""
 
 from ssal_cli.strategies.uncertainty import Uncertainty
 

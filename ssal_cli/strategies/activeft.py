@@ -1,0 +1,70 @@
+"""ActiveFT (Xie et al., CVPR 2023).
+
+Moves one centre a pick over the unit sphere, towards the images nearest to it and away from the other
+centres; each then takes its most similar image, and that cosine is the score. The paper selects once. Here
+labelled images join as centres that never move, as in the comparison of Bae et al. (ICLR 2025).
+"""
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ssal_cli.geometry.distances import best_match, blocks, claim, inner, unit
+from ssal_cli.geometry.kmeans import Groups
+from ssal_cli.geometry.spread import sample_rows
+from ssal_cli.progress import track
+from ssal_cli.settings import Count, Positive, Weight
+from ssal_cli.strategies.base import Picks, Pool
+from ssal_cli.strategies.geometric import Sampling
+
+
+class ActiveFT(Sampling):
+    """Images that match the pool's distribution while staying apart."""
+
+    class Config(Sampling.Config):
+        steps: Count = Field(300, description="Full-batch steps of Adam.")
+        rate: Positive = Field(1e-3, description="Adam's learning rate.")
+        temperature: Positive = Field(0.07, description="Divides the cosines.")
+        balance: Weight = Field(1.0, description="The weight of keeping the centres apart.")
+
+    config: Config
+
+    def select(self, pool: Pool, budget: int, rng: np.random.Generator) -> Picks:
+        rows, points, labelled = self.points(pool, budget, rng)
+        centres = unit(self.fit(sample_rows(points, budget, rng), points, labelled))
+        places = claim(centres, points, rows[:0])
+        return Picks(rows[places], torch.linalg.vecdot(points[places], centres))
+
+    def fit(self, centres: Tensor, points: Tensor, labelled: Tensor) -> Tensor:
+        held = best_match(points, labelled)[0] if len(labelled) else torch.full_like(points[:, 0], -torch.inf)
+        mean, square = torch.zeros_like(centres), torch.zeros_like(centres)
+        with track("Moving centres", self.config.steps) as advance:
+            # Adam is written out because importing torch's optimisers takes seconds.
+            for step in range(1, self.config.steps + 1):
+                gradient = self._gradient(centres, points, labelled, held)
+                mean.lerp_(gradient, 1 - 0.9)
+                square.lerp_(gradient.square(), 1 - 0.999)
+                scale = (square / (1 - 0.999**step)).sqrt_().add_(1e-8)
+                centres = centres.addcdiv(mean, scale, value=-self.config.rate / (1 - 0.9**step))
+                advance()
+        return centres
+
+    def _gradient(self, centres: Tensor, points: Tensor, labelled: Tensor, held: Tensor) -> Tensor:
+        """Of the mean of softplus(log(balance * crowding) - cosine / temperature) over the points.
+
+        `held` is each point's best cosine to a labelled image. Where that wins, no centre gets a gradient.
+        """
+        temperature, directions = self.config.temperature, unit(centres)
+        everyone = torch.cat([directions, labelled])
+        log_crowding, push = torch.empty_like(centres[:, 0]), torch.empty_like(centres)
+        for block in blocks(centres, len(everyone), at_least=128):
+            logits = inner(directions[block], everyone) / temperature
+            log_crowding[block], push[block] = logits.logsumexp(1), logits.softmax(1) @ everyone
+        cosines, owners = best_match(points, directions)
+        excess = log_crowding[owners] + cosines.new_tensor(self.config.balance).log() - cosines / temperature
+        weights = excess.sigmoid() * (cosines > held)
+        groups = Groups(owners, len(centres))
+        gradient = groups.sums(weights[:, None]) * push - groups.sums(points, weights)
+        tangent = gradient - directions * torch.linalg.vecdot(gradient, directions)[:, None]
+        return tangent / (centres.norm(dim=1, keepdim=True).clamp(min=1e-6) * temperature * len(points))
