@@ -3,10 +3,14 @@
 import os
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
+
+from ssal_cli.files import written_aside
 
 VERSION = "v1"
 """Change it whenever decoding or augmentation changes what a key stands for."""
@@ -98,3 +102,14 @@ class ArrayCache:
     def _checksums(records: np.ndarray) -> np.ndarray:
         rows = records.view(np.uint8).reshape(len(records), records.itemsize)[:, :-4]
         return np.fromiter(map(zlib.crc32, rows), np.uint32, len(records))
+
+
+def remembered_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """One whole array. The zip format's checksum tells a damaged file, which is then computed again."""
+    path = cache_folder() / name
+    with suppress(OSError, EOFError, KeyError, ValueError, BadZipFile), np.load(path) as stored:
+        return stored["array"]
+    array = compute()
+    with written_aside(path) as aside, aside.open("wb") as file:
+        np.savez(file, array=array)
+    return array

@@ -1,0 +1,41 @@
+"""`evaluate`."""
+
+from ssal_cli.cli.options import DEFAULT_PROJECT, Device, Json, ProjectFolder
+from ssal_cli.cli.output import show, table
+
+SCORES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "top5_accuracy": "Top-5 accuracy",
+    "calibration_error": "Calibration error",
+    "mask_rate": "Unlabelled images used",
+    "impurity": "Wrong among those",
+}
+WEAKEST_SHOWN = 5
+
+
+def evaluate(device: Device = None, project: ProjectFolder = DEFAULT_PROJECT, as_json: Json = False) -> None:
+    """Score the model, and show the history over rounds."""
+    from ssal_cli.project.store import Project
+
+    opened = Project(project)
+    opened.current_model()
+
+    from ssal_cli.workflow.evaluate import evaluate
+
+    result = evaluate(opened, device or "auto")
+    scores = [(title, f"{result[key]:.2%}") for key, title in SCORES.items() if result.get(key) is not None]
+    weakest = sorted(result["per_class_recall"].items(), key=lambda item: item[1])[:WEAKEST_SHOWN]
+    scores.append(("Lowest recall", ", ".join(f"{name} {recall:.0%}" for name, recall in weakest)))
+    history = [
+        (row["round"], f"{row['labeled']:,}", row["ssl"] + " --fa" * row["fa"], f"{row['accuracy']:.2%}")
+        for row in result["history"]
+    ]
+    show(
+        result,
+        as_json,
+        "Round {round}, {labeled:,} labels, on {scored:,} images of the {scored_on}".format(**result),
+        *table(scores),
+        "",
+        *table([("Round", "Labels", "Method", "Accuracy"), *history]),
+    )

@@ -1,0 +1,22 @@
+"""Results on standard output, as text or as one JSON object."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def show(result: dict[str, Any], as_json: bool, *lines: str) -> None:
+    if as_json:
+        print(json.dumps(result))
+        return
+    # Class and file names are users' text, and must not reach the terminal as control codes.
+    for line in (*lines, *([f"Next: {result['next']}"] if "next" in result else [])):
+        print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in line))
+    sys.stdout.flush()
+
+
+def table(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

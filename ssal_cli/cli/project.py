@@ -1,0 +1,87 @@
+"""`init`, `status` and `list`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
+from ssal_cli.cli.output import show, table
+
+CLASSES_SHOWN = 12
+
+
+def init(
+    source: Annotated[
+        str, Argument(help="A data set's name, hf:owner/name, a folder, a CSV of paths or an .npz.")
+    ],
+    per_class: Annotated[
+        int | None,
+        Option(min=0, help="Simulate: hide the source's labels, and start with this many a class."),
+    ] = None,
+    test: Annotated[str | None, Option(metavar="PATH", help="Labelled images to score on.")] = None,
+    labels: Annotated[
+        Path | None, Option(help="Labels that you already have: a file or class folders.")
+    ] = None,
+    classes: Annotated[str, Option(metavar="A,B,C", help="Class names, if you know them.")] = "",
+    pool_size: Annotated[int | None, Option(min=1, help="Keep a random subset of this size.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Draws the subset and the first labels.")] = 0,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: Json = False,
+) -> None:
+    """Start a project from a source of images."""
+    from ssal_cli.workflow.init import init
+
+    names = [name.strip() for name in classes.split(",") if name.strip()]
+    show_status(init(project.expanduser(), source, per_class, test, labels, names, pool_size, seed), as_json)
+
+
+def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: Json = False) -> None:
+    """Show where the project stands, and what to run next."""
+    from ssal_cli.project.store import Project
+    from ssal_cli.workflow.status import status
+
+    show_status(status(Project(project)), as_json)
+
+
+def show_status(result: dict[str, Any], as_json: bool) -> None:
+    classes = result["classes"]
+    names = ", ".join(classes[:CLASSES_SHOWN]) + ", ..." * (len(classes) > CLASSES_SHOWN)
+    rows = [
+        ("Project", result["project"]),
+        ("Source", result["source"] + " (simulation)" * result["simulation"]),
+        ("Round", result["round"]),
+        ("Images", "{pool:,} in the pool, {test:,} for testing, {unreadable:,} unreadable".format(**result)),
+        ("Labels", "{labeled:,} given, {pending:,} pending".format(**result)),
+        ("Classes", f"{len(classes)}: {names}" if classes else "none yet"),
+        ("Model", result["model"]),
+    ]
+    show(result, as_json, *table(rows))
+
+
+class Kind(StrEnum):
+    methods = "methods"
+    strategies = "strategies"
+    presets = "presets"
+    datasets = "datasets"
+
+
+def list_names(
+    kind: Annotated[Kind, Argument(help="What to list.")],
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: Json = False,
+) -> None:
+    """List the names that other commands accept."""
+    from ssal_cli.methods import METHODS
+    from ssal_cli.presets import PRESETS
+    from ssal_cli.sources.locate import DATASETS
+    from ssal_cli.strategies import STRATEGIES
+
+    names = {
+        "methods": [*METHODS],
+        "strategies": [*STRATEGIES],
+        "presets": [*PRESETS],
+        "datasets": [*DATASETS],
+    }[kind]
+    show({"names": names}, as_json, *names)

@@ -1,0 +1,48 @@
+"""HDF5 files that are written once, aside, and then only read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from ssal_cli.errors import SsalError
+from ssal_cli.files import written_aside
+from ssal_cli.project.state import FORMAT
+
+CHUNK_BYTES = 1 << 20
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray | Sequence[str]]) -> None:
+    # Through a Python file: HDF5's own driver can crash the process when it closes a file on a full disk.
+    with written_aside(path) as aside, aside.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.attrs["format_version"] = FORMAT
+        for name, values in arrays.items():
+            if not isinstance(values, np.ndarray):
+                texts = np.array([text.encode(errors="surrogateescape") for text in values], bytes)
+                values = texts.astype(h5py.string_dtype(length=texts.itemsize))
+            rows = min(len(values), max(1, CHUNK_BYTES * len(values) // max(1, values.nbytes)))
+            options = {"chunks": (rows, *values.shape[1:]), "fletcher32": True} if values.size else {}
+            if values.size and values.dtype.kind == "S":
+                options["compression"] = "gzip"
+            file.create_dataset(name, data=values, **options)
+
+
+@contextmanager
+def _opened(path: Path, remedy: str) -> Iterator[h5py.File]:
+    try:
+        # No locking: nobody writes to a published file, and some cluster file systems have no locks.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise SsalError(f"{path} is missing or damaged ({error}). {remedy}") from None
+
+
+def read_array(path: Path, name: str, remedy: str = "Restore it from a copy.") -> np.ndarray:
+    with _opened(path, remedy) as file:
+        return file[name][()]
+
+
+def read_texts(path: Path, name: str) -> list[str]:
+    return [text.decode(errors="surrogateescape") for text in read_array(path, name).tolist()]

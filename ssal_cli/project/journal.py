@@ -1,0 +1,63 @@
+"""The append-only log that is a project's one source of truth. A line is a whole change, or is not there."""
+
+import json
+import os
+import zlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ssal_cli.errors import SsalError
+
+Event = dict[str, Any]
+CHECK = b', "crc": "'
+
+
+def encode(event: Event) -> bytes:
+    stamped = event | {"time": datetime.now(UTC).isoformat(timespec="seconds")}
+    return _sealed(json.dumps(stamped, allow_nan=False).encode()[:-1]) + b"\n"
+
+
+def _sealed(body: bytes) -> bytes:
+    return b'%s%s%08x"}' % (body, CHECK, zlib.crc32(body))
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._end = self._lines = 0
+
+    def read_new(self) -> list[Event]:
+        """The events since the last call."""
+        with self.path.open("rb") as file:
+            file.seek(self._end)
+            lines = file.readlines()
+        events = []
+        for line in lines:
+            text = line.strip()
+            if text and text == _sealed(text.rpartition(CHECK)[0]):
+                events.append(json.loads(text))
+            elif not line.endswith(b"\n"):
+                break  # A write that a crash cut short, or that is going on now. Nobody was told it is saved.
+            elif text:
+                raise SsalError(
+                    f"Line {self._lines + 1} of {self.path} is damaged. Restore the file from a copy, or "
+                    "remove that line, which gives up only the change that it records."
+                )
+            self._end += len(line)
+            self._lines += line.endswith(b"\n")
+        return events
+
+    def append(self, event: Event) -> None:
+        """The caller holds the project's lock and has read all events."""
+        with self.path.open("r+b", buffering=0) as file:
+            file.seek(self._end - 1)
+            line = memoryview((b"" if file.read(1) == b"\n" else b"\n") + encode(event))
+            try:
+                file.truncate()
+                while line:
+                    line = line[file.write(line) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(self._end)
+                raise

@@ -1,0 +1,81 @@
+"""A project's images and models, as the tensors that training and selection work on."""
+
+from functools import cached_property
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from ssal_cli.data.augment import Augment
+from ssal_cli.data.features import CachedFeatures, Features, ReadyFeatures
+from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
+from ssal_cli.data.images import Images
+from ssal_cli.errors import SsalError
+from ssal_cli.hardware import pick_device, pick_precision
+from ssal_cli.models.network import Network, load_trained_state
+from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.state import Model, State
+from ssal_cli.project.store import Project
+from ssal_cli.settings import flatten
+from ssal_cli.sources.decode import Decoding
+from ssal_cli.sources.scan import STORED_SIDE
+from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.predict import Predictor
+from ssal_cli.training.resolve import resolve
+from ssal_cli.training.trainer import attach_encoder
+
+WEIGHTS, EMBEDDINGS = "model.safetensors", "embeddings.h5"
+RETRAIN = "Run `ssal train` again."
+
+
+class Inputs:
+    """One catalog under one configuration. Nothing is loaded before it is asked for."""
+
+    def __init__(self, state: State, catalog: Catalog, config: TrainConfig) -> None:
+        self.config, self._state, self._catalog = config, state, catalog
+        self.device = pick_device(config.device)
+        self.precision = pick_precision(self.device, config.precision)
+
+    @cached_property
+    def images(self) -> Images | None:
+        if self._state.side is None:
+            return None
+        side = min(self._state.side, max(STORED_SIDE, self.config.image_size))
+        return Images(self._catalog.digests, self._catalog.read, Decoding(side, self._state.white))
+
+    @cached_property
+    def features(self) -> Features:
+        if self.images is None:
+            return ReadyFeatures(self._catalog.features)
+        augment = Augment(self.config.augment)
+        return CachedFeatures(self.images, self.config.encoder, augment, self.device, self.precision)
+
+    def predictor(self, network: Network, precision: torch.dtype | None = None) -> Predictor:
+        config = self.config
+        feed: Feed
+        if network.encoder and self.images is not None:
+            feed = ImageFeed(self.images, config.image_size, Augment(config.augment), self.device)
+        else:
+            feed = FeatureFeed(self.features, config.features, self.device, network.centre)
+        return Predictor(network.to(self.device), feed, precision or self.precision, seed=config.seed)
+
+
+def config_of(model: Model, device: str = "auto") -> TrainConfig:
+    """The settings that a model was trained with, on this machine's hardware."""
+    return resolve(flatten(model.settings) | {"device": device})
+
+
+def load_network(project: Project, model: Model, config: TrainConfig) -> Network:
+    path = project.folder / model.folder / WEIGHTS
+    try:
+        state = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise SsalError(f"{path} is missing or damaged ({error}). {RETRAIN}") from None
+    classes, width = state["head.weight"].shape
+    network = Network(width, classes, config.network, adapted=config.tune != "full")
+    if config.tune == "lora":
+        attach_encoder(network, config)
+    elif config.tune == "full":
+        network.encoder = config.encoder.load()
+    load_trained_state(network, state)
+    return network.eval()

@@ -1,0 +1,191 @@
+"""Choosing the next images to label."""
+
+import hashlib
+import time
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssal_cli.cache import remembered_array
+from ssal_cli.data.feeds import FeatureFeed
+from ssal_cli.errors import UsageError
+from ssal_cli.files import write_file
+from ssal_cli.models.backbones import RANDOM
+from ssal_cli.progress import note
+from ssal_cli.project.hdf5 import read_array
+from ssal_cli.project.state import Model
+from ssal_cli.project.store import Project
+from ssal_cli.settings import validate
+from ssal_cli.sources.tables import format_table
+from ssal_cli.strategies import DEFAULT, load_strategy
+from ssal_cli.strategies.base import Head, Pool, choose
+from ssal_cli.workflow.configure import REMEMBERED
+from ssal_cli.workflow.inputs import EMBEDDINGS, RETRAIN, Inputs, config_of, load_network
+from ssal_cli.workflow.probe import ModelProbe
+from ssal_cli.workflow.train import configure
+
+HEADER = ("id", "path", "label")
+SHARED_SETTINGS = (*REMEMBERED, "device")
+
+
+def select(
+    project: Project,
+    budget: int,
+    strategy: str = DEFAULT,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] = {},
+    replace: bool = False,
+) -> dict[str, Any]:
+    """`overrides` holds the strategy's settings, and those that name the backbone and the device."""
+    kind = load_strategy(strategy)
+    settings = validate(
+        kind.Config, {key: value for key, value in overrides.items() if key not in SHARED_SETTINGS}
+    )
+    with project.writing():
+        state = project.state
+        if not replace:
+            _require_untouched(project)
+        left = len(project.pool) - len(state.labels)
+        if not 1 <= budget <= left:
+            raise UsageError(
+                f"The budget must be from 1 to {left:,}, the images without a label, not {budget:,}."
+            )
+        if kind.needs_model and not state.model:
+            raise UsageError(
+                f"{strategy} needs a trained model, and there is none yet. Run `ssal train` first, or use "
+                f"`--strategy {DEFAULT}`, which works with no labels at all."
+            )
+        config, remembered = configure(
+            project, {key: overrides[key] for key in SHARED_SETTINGS if key in overrides}
+        )
+        pool = _pool(project, Inputs(state, project.pool, config), blind=strategy == "random")
+
+        seed = state.seed if seed is None else seed
+        started = time.perf_counter()
+        picks = choose(
+            kind(settings),
+            pool,
+            budget,
+            int(np.random.SeedSequence([seed, state.round]).generate_state(1)[0]),
+        )
+        seconds = round(time.perf_counter() - started, 3)
+        ids = project.pool.ids[picks.rows.numpy()].tolist()
+        file = project.round_folder(state.round) / f"batch-{state.events}.csv"
+        write_file(file, _blank_batch(project, ids))
+        result = {
+            "round": state.round,
+            "strategy": strategy,
+            "ids": ids,
+            "seconds": seconds,
+            "notes": pool.notes,
+        }
+        project.commit(
+            {"event": "select", **result, "scores": picks.scores.tolist(), "seed": seed}
+            | {
+                "settings": settings.model_dump(),
+                "remembered": remembered,
+                "file": str(file.relative_to(project.folder)),
+            }
+        )
+    for line in pool.notes:
+        note(line)
+    return result | {"batch": str(file), "next": "ssal label"}
+
+
+def _blank_batch(project: Project, ids: list[int]) -> bytes:
+    paths = [project.pool.paths[row] for row in project.pool.rows_of(ids)]
+    return format_table(HEADER, [(image, path, "") for image, path in zip(ids, paths, strict=True)])
+
+
+def _require_untouched(project: Project) -> None:
+    batch, pending = project.state.batch, project.state.pending
+    if not (batch and pending):
+        return
+    file = project.folder / batch.file
+    if batch.touched:
+        raise UsageError(
+            f"The last batch is partly labelled, with {len(pending):,} to go. Finish it with `ssal label`, "
+            "or give up the rest with `ssal select --replace`."
+        )
+    if file.is_file() and file.read_bytes() != _blank_batch(project, batch.ids):
+        raise UsageError(
+            f"Someone has edited the last batch. Import it with `ssal label {file}`, "
+            "or leave it with `ssal select --replace`."
+        )
+
+
+def _pool(project: Project, inputs: Inputs, blind: bool) -> Pool:
+    """From the round's model if there is one, else from the frozen backbone. A `blind` pool has no features."""
+    state, device, config = project.state, inputs.device, inputs.config
+    model = project.current_model() if state.model and not blind else None
+    classes = model.classes if model else state.classes
+    index = {name: number for number, name in enumerate(classes)}
+    labels = torch.full((len(project.pool),), -1)
+    labels[project.pool.rows_of(list(state.labels))] = torch.tensor(
+        [index[name] for name in state.labels.values()]
+    ).long()
+    pretrained = inputs.images is None or not (config.weights == RANDOM and config.tune == "full")
+
+    @cache
+    def frozen() -> Tensor:
+        if inputs.images is None:
+            return inputs.features.plain().to(device)
+        if pretrained:
+            return FeatureFeed(inputs.features, config.features, device).pool
+        if model:
+            return pool.embeddings
+        raise UsageError(
+            f"{config.backbone} is not pretrained, so its features mean nothing before `ssal train`. "
+            "Use `--strategy random` or a pretrained --backbone."
+        )
+
+    def remember(name: str, compute: Callable[[], Tensor]) -> Tensor:
+        if not pretrained:
+            return compute()
+        origin = "ready-made" if inputs.images is None else f"{config.encoder.key}-{inputs.images.name}"
+        key = hashlib.sha256(f"{origin} {name}".encode() + project.pool.digests.tobytes()).hexdigest()[:32]
+        return torch.from_numpy(remembered_array(f"graphs/{key}.npz", lambda: compute().cpu().numpy())).to(
+            device
+        )
+
+    pool = Pool(
+        embeddings=torch.zeros(len(labels), 1, device=device),
+        labels=labels.to(device),
+        eligible=(labels < 0).to(device),
+        classes=len(state.classes),
+        frozen=frozen,
+        remember=remember,
+    )
+    if model:
+        _add_model(pool, project, model, inputs)
+    elif not blind:
+        pool.embeddings = frozen()
+    return pool
+
+
+def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> None:
+    config = config_of(model, inputs.config.device)
+    if inputs.images is not None and config.encoder != inputs.config.encoder:
+        raise UsageError(
+            f"The model was trained on {config.backbone} at {config.image_size} pixels, and selection uses its "
+            "embeddings. To change the backbone, run `ssal train` with these options first."
+        )
+
+    def read(name: str) -> Tensor:
+        return torch.from_numpy(read_array(project.folder / model.folder / EMBEDDINGS, name, RETRAIN)).to(
+            inputs.device
+        )
+
+    def probe() -> ModelProbe:
+        # Weight noise of a thousandth is below TF32's rounding.
+        torch.backends.cudnn.allow_tf32 = False
+        network = load_network(project, model, config)
+        return ModelProbe(Inputs(project.state, project.pool, config).predictor(network, torch.float32))
+
+    columns = read("trained_columns")
+    pool.embeddings, pool.logits = read("embeddings"), read("logits").index_select(1, columns)
+    pool.head, pool.probe = Head(read("head_weight")[columns], read("head_bias")[columns]), probe

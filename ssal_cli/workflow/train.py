@@ -1,0 +1,172 @@
+"""Training a round's model."""
+
+import hashlib
+import json
+import platform
+import time
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from ssal_cli import __version__
+from ssal_cli.batch import Task
+from ssal_cli.errors import SsalError, UsageError
+from ssal_cli.files import write_file
+from ssal_cli.hardware import describe
+from ssal_cli.methods import load_method
+from ssal_cli.models.network import trained_state
+from ssal_cli.progress import note, warn
+from ssal_cli.project.hdf5 import write_arrays
+from ssal_cli.project.store import Project
+from ssal_cli.training.checkpoint import Checkpoint
+from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.resolve import resolve
+from ssal_cli.training.trainer import Trained, Trainer
+from ssal_cli.workflow.configure import REMEMBERED, with_remembered
+from ssal_cli.workflow.inputs import EMBEDDINGS, WEIGHTS, Inputs
+
+UNSEEN_LOGIT = -1e4
+"""Of a class that has no label yet, and so no row in the head."""
+COLLAPSE_SHARE = 0.9
+RARELY_USED = 0.01
+
+
+def configure(project: Project, overrides: Mapping[str, Any]) -> tuple[TrainConfig, dict[str, Any]]:
+    """The settings, and those of them that the project is to remember."""
+    given = with_remembered(project.state, overrides)
+    if project.state.side is None:
+        given = {"tune": "head"} | given
+    config = resolve(given)
+    if project.state.side is None and config.tune != "head":
+        raise UsageError("This project has ready-made features and no images, so only --tune head works.")
+    # What the preset chose is not pinned, so that another backbone brings its own defaults.
+    pinned = {"preset", "backbone", *given}
+    return config, {key: getattr(config, key) for key in REMEMBERED if key in pinned}
+
+
+def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    started = time.perf_counter()
+    with project.writing():
+        state = project.state
+        config, remembered = configure(project, overrides)
+        task, classes = _task(project)
+        inputs = Inputs(state, project.pool, config)
+        trainer = Trainer(config, task, inputs.features, inputs.images, inputs.device)
+        if state.pending:
+            warn(f"{len(state.pending):,} selected images have no label yet. `ssal label` adds them.")
+        note(
+            f"Training {config.ssl} on {len(task.targets):,} labels ({config.tune}; {describe(inputs.device)})."
+        )
+        checkpoint = Checkpoint(project.folder / "checkpoint.pt", _identity(project, config, task))
+        trained = trainer.run(checkpoint)
+
+        folder = project.round_folder(state.round) / f"model-{state.events}"
+        predicted = _save(project, folder, trained, classes)
+        used = float(trained.pseudo_labels[:, 2].mean()) if len(trained.pseudo_labels) else None
+        result = {
+            "round": state.round,
+            "ssl": config.ssl,
+            "labeled": len(task.targets),
+            "steps": trained.steps,
+            "resumed_at": trained.resumed_at,
+            "seconds": round(time.perf_counter() - started, 2),
+            "unlabeled_used": used,
+            "variant": load_method(config.ssl).feature_variant if config.tune == "head" else None,
+            "warnings": _signs_of_collapse(predicted, classes, used),
+        }
+        versions = {name: version(name) for name in ("torch", "timm", "numpy")}
+        project.commit(
+            {
+                "event": "train",
+                **result,
+                "folder": str(folder.relative_to(project.folder)),
+                "classes": classes,
+            }
+            | {"settings": config.model_dump(), "remembered": remembered, "last_step": trained.log}
+            | {"predicted": predicted.tolist(), "hardware": f"{describe(inputs.device)}, {inputs.precision}"}
+            | {"versions": {"ssal": __version__, "python": platform.python_version(), **versions}}
+        )
+        checkpoint.path.unlink(missing_ok=True)
+    for warning in result["warnings"]:  # type: ignore[attr-defined]
+        warn(warning)
+    return result | {"embeddings": str(folder / EMBEDDINGS), "next": project.next_command()}
+
+
+def _task(project: Project) -> tuple[Task, list[str]]:
+    """Only classes that have a label are trained."""
+    labels = project.state.labels
+    seen = set(labels.values())
+    classes = [name for name in project.state.classes if name in seen]
+    if len(classes) < 2:
+        raise UsageError(
+            f"Training needs labels of two classes or more, and there are labels of {len(classes)}. "
+            f"Run `{project.next_command()}` first."
+        )
+    ids, index = sorted(labels), {name: number for number, name in enumerate(classes)}
+    targets = torch.tensor([index[labels[image]] for image in ids])
+    return Task(
+        len(classes), len(project.pool), torch.from_numpy(project.pool.rows_of(ids)), targets
+    ), classes
+
+
+def _identity(project: Project, config: TrainConfig, task: Task) -> str:
+    digest = hashlib.sha256(json.dumps([__version__, config.model_dump(), config.encoder.key]).encode())
+    for array in (project.pool.digests, task.labeled_rows.numpy(), task.targets.numpy()):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _save(project: Project, folder: Path, trained: Trained, classes: list[str]) -> np.ndarray:
+    """Write the model and all that `select` needs. Returns how many pool images each class is given."""
+    network, output = trained.predictor.network, trained.predictor.pool()
+    if not output.logits.sum().isfinite():
+        raise SsalError(
+            "The trained model's outputs are not finite, so it was not saved. Lower the learning rates."
+        )
+    columns = [project.state.classes.index(name) for name in classes]
+
+    def for_all_classes(values: torch.Tensor, axis: int, fill: float) -> np.ndarray:
+        if len(columns) == len(project.state.classes):
+            return values.detach().cpu().numpy()
+        shape = [
+            len(project.state.classes) if each == axis else size for each, size in enumerate(values.shape)
+        ]
+        return torch.full(shape, fill).index_copy_(axis, torch.tensor(columns), values.detach().cpu()).numpy()
+
+    weight, bias = network.head.as_linear()
+    rows, labels, weights = trained.pseudo_labels.numpy().T
+    arrays = {
+        "ids": project.pool.ids,
+        "embeddings": output.features.cpu().numpy(),
+        "logits": for_all_classes(output.logits, 1, UNSEEN_LOGIT),
+        "head_weight": for_all_classes(weight, 0, 0.0),
+        "head_bias": for_all_classes(bias, 0, UNSEEN_LOGIT),
+        "trained_columns": np.array(columns),
+        "labeled_ids": np.array(sorted(project.state.labels)),
+        "pseudo/ids": project.pool.ids[rows.astype(np.int64)],
+        "pseudo/labels": np.array(columns)[labels.astype(np.int64)],
+        "pseudo/weights": weights,
+    }
+    write_arrays(folder / EMBEDDINGS, {**arrays, "classes": project.state.classes})
+    state = {name: value.cpu().contiguous() for name, value in trained_state(network).items()}
+    write_file(folder / WEIGHTS, save(state))
+    return np.bincount(output.logits.argmax(1).cpu().numpy(), minlength=len(classes))
+
+
+def _signs_of_collapse(predicted: np.ndarray, classes: list[str], used: float | None) -> list[str]:
+    signs = []
+    if predicted.max() > COLLAPSE_SHARE * predicted.sum():
+        signs.append(
+            f"The model may have collapsed: it calls {predicted.max() / predicted.sum():.0%} of the pool "
+            f"{classes[predicted.argmax()]!r}. If that is too many, try --da, or compare with --ssl supervised."
+        )
+    if used is not None and used < RARELY_USED:
+        signs.append(
+            "Almost no unlabelled image was confident enough to be used. Lower the threshold, or try freematch."
+        )
+    return signs
