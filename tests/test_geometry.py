@@ -108,7 +108,7 @@ def test_centres_claim_distinct_points():
 @pytest.mark.parametrize(("size", "k"), [(1, 3), (4, 9), (300, 15), (1100, 3)])
 def test_neighbours_are_exact(size, k, any_tile):
     points = blobs(size)
-    indices, similarities = graph.nearest_neighbours(points, k)
+    indices, similarities = graph.nearest_neighbours(3 * points, k)
     dense = (points.double() @ points.double().T).fill_diagonal_(-2)
     expected = dense.topk(min(k, size - 1)).values
     assert torch.allclose(dense.gather(1, indices), expected, atol=1e-6)
@@ -118,7 +118,7 @@ def test_neighbours_are_exact(size, k, any_tile):
 def test_searching_cells_finds_most_neighbours():
     points = blobs(3000, centres=30)
     exact, _ = graph.nearest_neighbours(points, 10)
-    found, similarities = graph.nearest_neighbours(points, 10, exact_up_to=100)
+    found, similarities = graph.nearest_neighbours(points * torch.arange(1, 3001)[:, None], 10, 100)
     assert (found[:, :, None] == exact[:, None]).any(2).float().mean() > 0.95
     assert torch.allclose(similarities, (points[found] * points[:, None]).sum(2), atol=1e-6)
 

@@ -5,11 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ssal_cli.geometry.distances import inner, tiles
+from ssal_cli.geometry.distances import inner, tiles, upper_tiles
 from ssal_cli.progress import track
 
 Kernel = Callable[[Tensor], Tensor]
 """Turns a tile of cosines, in place, into how well one point covers another, from 0 to 1."""
+
+SYMMETRIC_FROM = 0.6
+"""The share of the points from which half of all pairs is cheaper than their columns alone."""
 
 
 def gaussian(width: float) -> Kernel:
@@ -40,20 +43,9 @@ def greedy_cover(
     for down, across in tiles(points, centres):
         covered[down].clamp_(min=kernel(inner(points[down], centres[across]).amax(1)))
 
-    def gains_within(ceiling: Tensor) -> Tensor:
-        """The part of each point's gain that lies between the present cover and `ceiling`."""
-        rows = ((ceiling > covered) & (weights > 0)).nonzero()[:, 0]
-        targets, floor, weight = points[rows], covered[rows], weights[rows]
-        room = ceiling[rows] - floor
-        total = torch.zeros_like(covered, dtype=torch.float64)
-        for down, across in tiles(points, targets):
-            tile = kernel(inner(points[down], targets[across]))
-            total[down] += tile.sub_(floor[across]).clamp_(min=0).clamp_(max=room[across]) @ weight[across]
-        return total
-
     picks, scores = [covered[:0].long()], [covered[:0].double()]
     with track("Selecting", count) as advance:
-        gains = gains_within(torch.ones_like(covered))
+        gains = _gains(points, kernel, weights, covered, torch.ones_like(covered))
         if taken is not None:
             gains[taken] = -torch.inf
         for left in reversed(range(count)):
@@ -64,7 +56,28 @@ def greedy_cover(
             scores.append(gain.clamp(min=0))
             if left:
                 raised = covered.maximum(kernel(inner(points, points[pick])[:, 0]))
-                gains.sub_(gains_within(raised)).index_fill_(0, pick, -torch.inf)
+                gains.sub_(_gains(points, kernel, weights, covered, raised)).index_fill_(0, pick, -torch.inf)
                 covered = raised
-            advance()
+            advance(status="Early picks take longest.")
     return torch.cat(picks), torch.cat(scores)
+
+
+def _gains(points: Tensor, kernel: Kernel, weights: Tensor, floor: Tensor, ceiling: Tensor) -> Tensor:
+    """The part of each point's gain that comes from raising covers from `floor` to at most `ceiling`."""
+    total, room = torch.zeros_like(floor, dtype=torch.float64), ceiling - floor
+    rows = ((room > 0) & (weights > 0)).nonzero()[:, 0]
+
+    def gained(tile: Tensor, columns: slice) -> Tensor:
+        return (tile - floor[columns]).clamp_(min=0).clamp_(max=room[columns]) @ weights[columns]
+
+    if len(rows) > SYMMETRIC_FROM * len(points):
+        for down, across in upper_tiles(points):
+            tile = kernel(inner(points[down], points[across]))
+            total[down] += gained(tile, across)
+            if down != across:
+                total[across] += gained(tile.T, down)
+        return total
+    targets, floor, room, weights = points[rows], floor[rows], room[rows], weights[rows]
+    for down, across in tiles(points, targets):
+        total[down] += gained(kernel(inner(points[down], targets[across])), across)
+    return total

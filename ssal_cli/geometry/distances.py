@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from math import isqrt
 from typing import Self
 
@@ -37,6 +38,11 @@ def tiles(rows: Tensor, columns: Tensor) -> Iterator[tuple[slice, slice]]:
     for across in spans(len(columns), side):
         for down in blocks(rows, across.stop - across.start):
             yield down, across
+
+
+def upper_tiles(rows: Tensor) -> Iterator[tuple[slice, slice]]:
+    """The square tiles on and above the diagonal, which is enough for a symmetric quantity."""
+    return combinations_with_replacement(spans(len(rows), isqrt(TILE[rows.device.type])), 2)
 
 
 def unit(features: Tensor) -> Tensor:

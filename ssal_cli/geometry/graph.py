@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ssal_cli.geometry.distances import blocks, inner, spans, squared_norms
+from ssal_cli.geometry.distances import blocks, inner, spans, squared_norms, unit
 from ssal_cli.geometry.kmeans import Groups, kmeans
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.progress import track
@@ -18,21 +18,21 @@ COLUMNS = 32
 """Features smoothed at a time, so that no second copy of them all is needed."""
 
 
-def nearest_neighbours(
-    unit_features: Tensor, k: int, exact_up_to: int = EXACT_UP_TO
-) -> tuple[Tensor, Tensor]:
+@torch.no_grad()
+def nearest_neighbours(features: Tensor, k: int, exact_up_to: int = EXACT_UP_TO) -> tuple[Tensor, Tensor]:
     """Each row's k most similar other rows, best first, and their cosines. k is cut to N - 1.
 
     Past `exact_up_to` rows, they are divided into sqrt(N) k-means cells and each searches its nearest few.
-    The result depends on no seed, so it can be cached.
+    The result depends on no seed, so it can be cached. Rows are scaled to unit length as they are used,
+    since a scaled copy of a million takes gigabytes.
     """
-    count, device = len(unit_features), unit_features.device
+    count, device = len(features), features.device
     k = min(k, count - 1)
     indices = torch.zeros(count, k, dtype=torch.int64, device=device)
-    similarities = unit_features.new_full((count, k), -torch.inf)
+    similarities = features.new_full((count, k), -torch.inf)
 
     def search(queries: Tensor, among: Tensor, targets: Tensor) -> None:
-        tile = inner(unit_features[queries], targets)
+        tile = inner(unit(features[queries]), targets)
         own = torch.searchsorted(among, queries).clamp_(max=len(among) - 1)[:, None]
         tile.scatter_(1, own, tile.gather(1, own).masked_fill_(among[own] == queries[:, None], -torch.inf))
         values, places = _largest(tile, min(k, len(among)))
@@ -41,19 +41,20 @@ def nearest_neighbours(
 
     everything = left = torch.arange(count, device=device)
     if count > exact_up_to and k:
-        cells = _cells(unit_features)
+        cells = _cells(features)
         with track("Finding neighbours", len(cells)) as advance:
             for members, queries in cells:
-                targets = unit_features[members]
+                targets = unit(features[members])
                 for block in blocks(queries, len(members), at_least=128):
                     search(queries[block], members, targets)
                 advance()
         # Rows whose cells were too small to hold k others start again, against everything.
         left = similarities[:, -1].isinf().nonzero()[:, 0]
         similarities[left] = -torch.inf
+    targets = unit(features if len(left) else features[:0])
     with track("Finding neighbours", len(left)) as advance:
         for block in blocks(left, count, at_least=128):
-            search(left[block], everything, unit_features)
+            search(left[block], everything, targets)
             advance(block.stop - block.start)
     return indices, similarities
 
@@ -74,11 +75,12 @@ def _cells(features: Tensor) -> list[tuple[Tensor, Tensor]]:
     """Each cell's members, in ascending order, and the rows that search it."""
     rng, count = np.random.default_rng(0), isqrt(len(features))
     rows = torch.arange(len(features), device=features.device)
-    centres, _ = kmeans(features[sample_rows(rows, min(len(rows), 64 * count), rng)], count, rng, 10)
+    sample = unit(features[sample_rows(rows, min(len(rows), 64 * count), rng)])
+    centres, _ = kmeans(sample, count, rng, iterations=10)
     searched, bias = min(CELLS_SEARCHED, count), -squared_norms(centres) / 2
     nearest = rows.new_empty(len(rows), searched)
     for block in blocks(rows, count):
-        nearest[block] = inner(features[block], centres, bias).topk(searched).indices
+        nearest[block] = inner(unit(features[block]), centres, bias).topk(searched).indices
     members, visits = Groups(nearest[:, 0], count).members(), Groups(nearest.flatten(), count).members()
     return [(own, visit // searched) for own, visit in zip(members, visits, strict=True) if len(own)]
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ssal_cli.geometry import graph
-from ssal_cli.geometry.distances import claim, squared_norms, unit
+from ssal_cli.geometry.distances import claim
 from ssal_cli.geometry.kmeans import Groups, kmeans
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.settings import Count, Fraction
@@ -59,9 +59,6 @@ class Geometric(Strategy):
 
         def compute() -> Tensor:
             features = require_finite(pool.frozen(), "features")
-            # Image features already have unit length, and a copy of a million takes gigabytes.
-            if (squared_norms(features) - 1).abs().max() > 1e-4:
-                features = unit(features)
             return graph.nearest_neighbours(features, k, limit)[0].int()
 
         name = f"neighbours-{k}-" + ("exact" if exact else f"cells{graph.CELLS_SEARCHED}")

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ssal_cli.geometry.cover import ball, greedy_cover
-from ssal_cli.geometry.distances import Space, inner, tiles
+from ssal_cli.geometry.distances import Space, inner, upper_tiles
 from ssal_cli.geometry.kmeans import kmeans
 from ssal_cli.geometry.spread import farthest_first
 from ssal_cli.settings import Positive
@@ -68,12 +68,10 @@ def pure_radius(points: Tensor, clusters: Tensor, purity: float) -> float:
     closest = points.new_full((len(points),), -1.0)
     clusters, order = clusters.sort(stable=True)
     points, on_host = points[order], clusters.tolist()
-    for down, across in tiles(points, points):
-        if down.stop <= across.start:
-            continue
+    for down, across in upper_tiles(points):
         cosines = inner(points[down], points[across])
         # Sorted by cluster, only tiles near the diagonal hold pairs from the same one.
-        if on_host[down.start] <= on_host[across.stop - 1]:
+        if on_host[down.stop - 1] >= on_host[across.start]:
             cosines.masked_fill_(clusters[down, None] == clusters[across], -1)
         closest[down].clamp_(min=cosines.amax(1))
         closest[across].clamp_(min=cosines.amax(0))

@@ -12,7 +12,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.geometry.distances import inner, tiles, unit
+from ssal_cli.geometry.distances import inner, unit, upper_tiles
 from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.settings import Positive
@@ -60,7 +60,7 @@ class UHerding(MaxHerding):
 def least_distance(points: Tensor) -> float | None:
     """Between two unit vectors that differ by more than rounding, if there are any."""
     cosine = -2.0
-    for down, across in tiles(points, points):
+    for down, across in upper_tiles(points):
         cosines = inner(points[down], points[across])
         cosines.diagonal(down.start - across.start).fill_(-2)
         cosine = max(cosine, float(cosines.masked_fill_(cosines > 1 - 2e-6, -2).max()))
