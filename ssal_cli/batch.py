@@ -15,6 +15,8 @@ class View(Enum):
     WEAK2 = "unlabeled.weak2"
     STRONG = "unlabeled.strong"
     STRONG2 = "unlabeled.strong2"
+    PROBE = "labeled.probe"
+    """Strong operations at uniform levels, from which CTAugment learns."""
 
     @property
     def labeled(self) -> bool:
@@ -46,6 +48,8 @@ class Batch:
     targets: Tensor
     unlabeled: Tensor
     """Rows of the pool. One may occur twice."""
+    probe: Tensor | None = None
+    """What made the probe view: for each image and slot, the operation's index and its level."""
 
 
 @dataclass(frozen=True)

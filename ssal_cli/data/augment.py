@@ -3,6 +3,7 @@
 The host decides which image gets which operation, so that no shape depends on the device's data.
 """
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -67,6 +68,8 @@ class Augment:
         self.ranges = {
             name: span for name, span in policy.items() if config.color or name not in COLOR_OPERATIONS
         }
+        self.levels: Callable[[Tensor, Tensor], Tensor] | None = None
+        """Turns operations and uniform draws into learnt levels. Without it, levels are uniform."""
 
     def weak(self, images: Tensor, draws: np.ndarray) -> Tensor:
         """Reflect the border, crop and mirror, as two look-ups on bytes."""
@@ -86,9 +89,20 @@ class Augment:
         return Plan(operations, upload(slots[:, 1::2].astype(np.float32), device))
 
     def strong(self, images: Tensor, draws: np.ndarray, plan: Plan | None = None) -> Tensor:
-        images = self.apply(self.weak(images, draws).float(), plan or self.plan(draws, images.device))
+        operations, levels = plan or self.plan(draws, images.device)
         square = upload(draws[:, 3:6].astype(np.float32), images.device)
-        return cutout(images, square[:, 0] * self.config.cutout, square[:, 1:])
+        size = square[:, 0] * self.config.cutout
+        if self.levels:
+            levels = self.levels(upload(operations, images.device), levels)
+            size = torch.full_like(size, self.config.cutout)
+        images = self.apply(self.weak(images, draws).float(), Plan(operations, levels))
+        return cutout(images, size, square[:, 1:])
+
+    def probe(self, images: Tensor, draws: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Operations at uniform levels and no Cutout. Also returns each operation's index and level."""
+        plan = self.plan(draws, images.device)
+        made = torch.stack([upload(plan.operations, images.device).float(), plan.levels], 2)
+        return self.apply(self.weak(images, draws).float(), plan), made
 
     def apply(self, images: Tensor, plan: Plan) -> Tensor:
         """Run each slot's operations on the images that drew them, sorted so that they lie together."""

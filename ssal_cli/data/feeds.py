@@ -67,16 +67,20 @@ class ImageFeed(Feed):
             self._resident = resident
 
     def view(self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator) -> Tensor:
-        if self._resident is None:
-            pixels = shrink(upload(self.images.pixels(rows), self.device), self.image_size)
-        else:
-            pixels = self._resident.index_select(0, upload(rows, self.device))
-        draws = rng.random((len(rows), DRAWS))
+        pixels, draws = self._pixels(rows), rng.random((len(rows), DRAWS))
         return self.augment.strong(pixels, draws) if view.strong else self.augment.weak(pixels, draws).float()
 
     def plain(self, rows: np.ndarray, description: str) -> Iterator[Tensor]:
         for _, pixels in views_of(self.images, rows, self.image_size, self.device, description):
             yield pixels.float()
+
+    def probe(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        return self.augment.probe(self._pixels(rows), rng.random((len(rows), DRAWS)))
+
+    def _pixels(self, rows: np.ndarray) -> Tensor:
+        if self._resident is None:
+            return shrink(upload(self.images.pixels(rows), self.device), self.image_size)
+        return self._resident.index_select(0, upload(rows, self.device))
 
 
 class FeatureFeed(Feed):

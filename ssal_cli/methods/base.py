@@ -30,6 +30,8 @@ class Step:
     outputs: dict[View, Output]
     network: Callable[[Tensor], Output]
     """A further pass with gradient, which leaves batch norm's running statistics alone."""
+    exact_network: Callable[[Tensor], Output]
+    """The same in float32, for differences that half precision would round away."""
     teacher: Callable[[Tensor], Output]
     """The moving average of the network, without gradient. Needs `needs_teacher`."""
     progress: Tensor
@@ -92,9 +94,12 @@ class Method(nn.Module):
     def forward(self, step: Step) -> Losses:
         raise NotImplementedError
 
+    def begin(self, phase: int) -> None:
+        """Called before `views` is read for a run of the loop, also on resuming. Phases count from 0."""
+
     def prepare(self, predictor: Predictor) -> None:
         """Called before each run of the loop, with the network that it starts from."""
 
     def relabel(self, predictor: Predictor, generation: int) -> Tensor | None:
-        """Called with the network that precedes `generation`. May return how often to draw each pool image."""
+        """Called with the network that precedes `generation`. May return how often to draw each image."""
         return None

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ssal_cli.batch import Task, View
 from ssal_cli.methods.base import Losses, Step
-from ssal_cli.methods.fixmatch import WeakStrong
+from ssal_cli.methods.guessing import WeakStrong
 from ssal_cli.parts.losses import histogram, normalize
 from ssal_cli.parts.state import Average
 from ssal_cli.settings import Weight
@@ -31,7 +31,7 @@ class FreeMatch(WeakStrong):
         self.class_share = Average(torch.full((task.classes,), 1 / task.classes))
 
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
-        momentum = step.momentum(self.config.momentum)
+        momentum = self.momentum(step)
         confidence, labels = guess.max(1)
         overall = self.confidence.update(confidence.mean(), momentum)
         by_class = self.class_probability.update(guess.mean(0), momentum)

@@ -51,3 +51,11 @@ def write_rows(bank: Tensor, places: Tensor, rows: Tensor) -> None:
     order = torch.arange(len(places), device=places.device)
     last = ((places[:, None] == places) * order).amax(1)
     bank.index_copy_(0, places, rows[last].to(bank.dtype))
+
+
+@torch.no_grad()
+def average_by_place(bank: Tensor, places: Tensor, values: Tensor, momentum: float) -> None:
+    """A moving average for each place. One that occurs n times moves n steps towards its values' mean."""
+    hits = (torch.arange(len(bank), device=bank.device)[:, None] == places).float()
+    counts = hits.sum(1)
+    bank.lerp_(hits @ values / counts.clamp_min(1), 1 - torch.full_like(counts, momentum) ** counts)

@@ -7,6 +7,7 @@ from pydantic import Field
 from ssal_cli.data.augment import AugmentConfig
 from ssal_cli.data.feeds import FeatureConfig
 from ssal_cli.methods.base import Method
+from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
 from ssal_cli.models.backbones import PRETRAINED, Backbone
 from ssal_cli.models.network import NetworkConfig
@@ -52,6 +53,7 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     augment: AugmentConfig = Field(default_factory=AugmentConfig)
     features: FeatureConfig = Field(default_factory=FeatureConfig)
     realign: Realign.Config = Field(default_factory=Realign.Config)
+    ctaugment: CTAugment.Config = Field(default_factory=CTAugment.Config)
     method: MethodConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
 
     @property

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ssal_cli.batch import Batch, Task, View
-from ssal_cli.data.feeds import Feed
+from ssal_cli.data.feeds import Feed, ImageFeed
 from ssal_cli.data.sampler import Sampler, in_proportion
 from ssal_cli.errors import SsalError
 from ssal_cli.hardware import upload
@@ -90,15 +90,19 @@ class Loop:
     def batch(self) -> Batch:
         labeled, visits = self._labeled.draw(self.step)
         unlabeled, epochs = self._unlabeled.draw(self.step)
-        inputs = {}
+        inputs, probe = {}, None
         for view in self.objective.views:
             rng = np.random.default_rng([*self.seed, 3, self.step, list(View).index(view)])
             drawn = (self._rows[labeled], visits) if view.labeled else (unlabeled, epochs)
-            inputs[view] = self.feed.view(view, *drawn, rng)
+            if view is View.PROBE and isinstance(self.feed, ImageFeed):
+                inputs[view], probe = self.feed.probe(drawn[0], rng)
+            else:
+                inputs[view] = self.feed.view(view, *drawn, rng)
         numbers = upload(
             np.concatenate([labeled, visits, self._targets[labeled], unlabeled]), self.feed.device
         )
-        return Batch(inputs, *numbers.split([len(labeled)] * 3 + [len(unlabeled)]))
+        places, counts, targets, rows = numbers.split([len(labeled)] * 3 + [len(unlabeled)])
+        return Batch(inputs, places, counts, targets, rows, probe)
 
     def _backward(self, batch: Batch) -> None:
         self.optimizer.zero_grad()

@@ -51,7 +51,7 @@ class Objective(nn.Module):
             with autocast(inputs.device, self.precision):
                 return teacher(inputs)
 
-        step = Step(batch, outputs, self._run_apart, run_teacher, progress, steps)
+        step = Step(batch, outputs, self._run_apart, self._run_exactly, run_teacher, progress, steps)
         losses: Losses = {}
         for method in self.methods:
             losses |= method(step)
@@ -70,6 +70,10 @@ class Objective(nn.Module):
     def _run_apart(self, inputs: Tensor) -> Output:
         with self._statistics_kept():
             return self._run(inputs)
+
+    def _run_exactly(self, inputs: Tensor) -> Output:
+        with self._statistics_kept():
+            return self.network(inputs)
 
     @contextmanager
     def _statistics_kept(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ from ssal_cli.errors import UsageError
 from ssal_cli.hardware import pick_precision
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Method
+from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
 from ssal_cli.models.lora import add_lora
 from ssal_cli.models.network import Network
@@ -91,9 +92,13 @@ class Trainer:
         if mode == "lora":
             attach_encoder(network, config)
         methods = list(previous.objective.methods) if previous else self._methods(network.width)
+        for method in methods:
+            method.begin(phase)
         objective = Objective(network, methods, self.precision).to(self.device)
         feed: Feed = self._feature_feed if mode == "head" else self._image_feed
         feed.load(objective.views)
+        if isinstance(feed, ImageFeed):
+            feed.augment.levels = next((each.levels for each in methods if isinstance(each, CTAugment)), None)
         stage = getattr(config, mode)
         return Loop(objective, feed, self.task, stage, (config.seed, phase), draw_weights, config.cuda_graph)
 
@@ -118,6 +123,13 @@ class Trainer:
                     "train on such a pair. Drop --fa, or use a method such as fixmatch or freematch."
                 )
             methods.append(Realign(config.realign, self.task, width))
+        if config.augment.policy == "ctaugment":
+            if config.tune == "head":
+                raise UsageError(
+                    "CTAugment learns its levels while images are augmented, and --tune head reads cached "
+                    "features. Use --tune lora or --tune full, or --set augment.policy=randaugment."
+                )
+            methods.append(CTAugment(config.ctaugment, self.task, width, Augment(config.augment).ranges))
         return methods
 
     def _fresh_network(self) -> Network:

@@ -1,0 +1,137 @@
+"""The families of methods that guess their targets during the step."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+from torch import Tensor
+
+from ssal_cli.batch import Task, Use, View
+from ssal_cli.methods.base import Losses, Method, Step
+from ssal_cli.parts.alignment import Alignment
+from ssal_cli.parts.losses import sharpen, squared_error, weighted_cross_entropy
+from ssal_cli.settings import Fraction, Positive, Rate, Weight
+
+# Named, so that a method can change a default and keep the range and the description.
+UnlabeledWeight = Annotated[Weight, Field(description="Of the unlabelled loss")]
+Ramp = Annotated[Fraction, Field(description="Share of the run over which the unlabelled loss rises")]
+Aligned = Annotated[bool, Field(description="Distribution alignment")]
+Strength = Annotated[
+    Fraction, Field(description="1 aligns to a uniform prior; less keeps more of the pool's")
+]
+Window = Annotated[int, Field(ge=0, description="Batches that alignment averages; 0 uses the momentum")]
+Threshold = Annotated[Fraction, Field(description="Confidence from which a pseudo-label is used")]
+Temperature = Annotated[Positive, Field(description="Targets are sharpened by it; 1 leaves them as they are")]
+Softness = Annotated[Positive | None, Field(description="Sharpen soft targets by it; none is hard labels")]
+Summed = Annotated[bool, Field(description="Sum squared errors over the classes, in place of their mean")]
+
+ALIGNED = {"method.da": True}
+DROPOUT_WEAK = "The second weak view is the first with feature dropout."
+DROPOUT_STRONG = (
+    "The two strong views differ only by feature dropout, unless features.strong_views is above 1."
+)
+
+
+class Guessing(Method):
+    """One view of an unlabelled image gives a guess, optionally aligned, and another view learns it."""
+
+    class Config(Method.Config):
+        weight: UnlabeledWeight = 1
+        ramp: Ramp = 0
+        da: Aligned = False
+        da_strength: Strength = 1
+        da_window: Window = 0
+        momentum: Rate = Field(0.999, description="Of running averages; lowered in short runs")
+
+    teacher_view, student_view = View.WEAK, View.STRONG
+    more_views: dict[View, Use] = {}
+    """Added to those two and the labelled view, or replacing their use."""
+
+    def __init__(self, config: Any, task: Task, width: int) -> None:
+        super().__init__(config, task, width)
+        self.views = {
+            View.LABELED: Use.TRAINED,
+            self.teacher_view: Use.TARGET,
+            self.student_view: Use.TRAINED,
+        } | self.more_views
+        self.alignment = Alignment(task.classes, config.da_strength, config.da_window) if config.da else None
+
+    def guess(self, step: Step) -> Tensor:
+        """Class probabilities of the unlabelled images."""
+        return self.align(step[self.teacher_view].probabilities, step)
+
+    def align(self, guess: Tensor, step: Step, prior: Tensor | None = None) -> Tensor:
+        return self.alignment(guess, self.momentum(step), prior) if self.alignment else guess
+
+    def momentum(self, step: Step) -> float:
+        return step.momentum(self.config.momentum)
+
+    def unlabeled_weight(self, step: Step) -> Tensor | float:
+        return self.config.weight * step.ramp(self.config.ramp)
+
+
+class WeakStrong(Guessing):
+    """Pseudo-labels from the weak view train the strong view. A subclass says how far each is trusted."""
+
+    presets = {"fast": ALIGNED}
+
+    def weigh(self, guess: Tensor, step: Step) -> Tensor:
+        """From 0 to 1 for each image."""
+        raise NotImplementedError
+
+    def target(self, guess: Tensor, step: Step) -> Tensor:
+        """Classes, or probabilities."""
+        return guess.argmax(1)
+
+    def student(self, step: Step) -> Tensor:
+        """The logits that learn the target."""
+        return step[self.student_view].logits
+
+    def extra_losses(self, guess: Tensor, weights: Tensor, step: Step) -> Losses:
+        """Further terms. One named `labeled` or `unlabeled` replaces the usual one."""
+        return {}
+
+    def forward(self, step: Step) -> Losses:
+        return self.learn(self.guess(step), step)
+
+    def learn(self, guess: Tensor, step: Step) -> Losses:
+        weights, target = self.weigh(guess, step).float(), self.target(guess, step)
+        step.pseudo_labels = target if target.ndim == 1 else target.argmax(1), weights
+        unlabeled = self.unlabeled_weight(step) * weighted_cross_entropy(self.student(step), target, weights)
+        return {"labeled": step.labeled_loss(), "unlabeled": unlabeled} | self.extra_losses(
+            guess, weights, step
+        )
+
+
+class Thresholded(WeakStrong):
+    """A pseudo-label counts in full from a fixed confidence, and not at all below it."""
+
+    class Config(WeakStrong.Config):
+        threshold: Threshold = 0.95
+        temperature: Softness = None
+
+    def weigh(self, guess: Tensor, step: Step) -> Tensor:
+        return guess.amax(1) >= self.config.threshold
+
+    def target(self, guess: Tensor, step: Step) -> Tensor:
+        return sharpen(guess, self.config.temperature) if self.config.temperature else guess.argmax(1)
+
+
+class Consistency(Guessing):
+    """A second weak view should give the guessed probabilities, in squared error."""
+
+    class Config(Guessing.Config):
+        ramp: Ramp = 0.4
+        temperature: Temperature = 1
+        summed: Summed = False
+
+    student_view = View.WEAK2
+    feature_variant = DROPOUT_WEAK
+    # Summed, the loss has the same size for any number of classes.
+    presets = {"fast": ALIGNED | {"method.summed": True, "method.weight": 3, "method.ramp": 0.1}}
+
+    def errors(self, logits: Tensor, guess: Tensor) -> Tensor:
+        return squared_error(logits, sharpen(guess, self.config.temperature), self.config.summed)
+
+    def forward(self, step: Step) -> Losses:
+        errors = self.errors(step[self.student_view].logits, self.guess(step))
+        return {"labeled": step.labeled_loss(), "unlabeled": self.unlabeled_weight(step) * errors.mean()}
