@@ -33,8 +33,12 @@ class FlexMatch(Thresholded):
         counts = histogram(reached, self.classes + 1, torch.ones_like(reached, dtype=torch.float32))
         return counts[:-1] / (counts if self.config.warmup else counts[:-1]).max().clamp_min(1)
 
+    def thresholds(self) -> Tensor:
+        status = self.status()
+        return self.config.threshold * status / (2 - status)
+
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
         confidence, labels = guess.max(1)
-        status, threshold = self.status()[labels], self.config.threshold
-        write_rows(self.reached, step.batch.unlabeled.masked_fill(confidence < threshold, self.spare), labels)
-        return confidence >= threshold * status / (2 - status)
+        accepted, unsure = confidence >= self.thresholds()[labels], confidence < self.config.threshold
+        write_rows(self.reached, step.batch.unlabeled.masked_fill(unsure, self.spare), labels)
+        return accepted

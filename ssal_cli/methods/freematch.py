@@ -33,12 +33,16 @@ class FreeMatch(WeakStrong):
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
         momentum = self.momentum(step)
         confidence, labels = guess.max(1)
-        overall = self.confidence.update(confidence.mean(), momentum)
-        by_class = self.class_probability.update(guess.mean(0), momentum)
+        self.confidence.update(confidence.mean(), momentum)
+        self.class_probability.update(guess.mean(0), momentum)
         self.class_share.update(
             normalize(histogram(labels, guess.shape[1], torch.ones_like(confidence))), momentum
         )
-        return confidence >= (overall * by_class / by_class.max())[labels]
+        return confidence >= self.thresholds()[labels]
+
+    def thresholds(self) -> Tensor:
+        by_class = self.class_probability.value
+        return self.confidence.value * by_class / by_class.max()
 
     def extra_losses(self, guess: Tensor, weights: Tensor, step: Step) -> Losses:
         strong = step[View.STRONG].logits.softmax(1)

@@ -24,7 +24,7 @@ Temperature = Annotated[Positive, Field(description="Targets are sharpened by it
 Softness = Annotated[Positive | None, Field(description="Sharpen soft targets by it; none is hard labels")]
 Summed = Annotated[bool, Field(description="Sum squared errors over the classes, in place of their mean")]
 
-ALIGNED = {"method.da": True}
+ALIGNED: dict[str, Any] = {"method.da": True}
 DROPOUT_WEAK = "The second weak view is the first with feature dropout."
 DROPOUT_STRONG = (
     "The two strong views differ only by feature dropout, unless features.strong_views is above 1."

@@ -29,6 +29,7 @@ class ReMixMatch(Guessing):
         unmixed_weight: Weight = Field(0.5, description="Of the loss on the first strong view, unmixed")
         rotation_weight: Weight = Field(0.5, description="Of telling which quarter turn an image was given")
 
+    # No loss here reads the unmixed labelled view, but batch norm and re-alignment do.
     more_views = {View.LABELED: Use.TARGET, View.STRONG2: Use.RAW}
     feature_variant = "Features are mixed, not pixels. There is no rotation loss and no CTAugment."
     presets = {"fast": {"head.steps": 300}, "usb": LEARNED_AUGMENTATION, "classic": LEARNED_AUGMENTATION}

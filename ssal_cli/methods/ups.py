@@ -35,9 +35,17 @@ class UPS(SelfTraining):
         least_per_class: Count = Field(25, description="That cut leaves at least this many")
 
     presets = {
-        "fast": ALIGNED
-        | {"method.rounds": 3, "method.dropout": 0.1, "method.deviation": 0.2, "method.threshold": 0.5}
-        | {"method.balanced_rounds": 1, "method.least_per_class": 100, "head.steps": 250}
+        "fast": {
+            **ALIGNED,
+            "method.rounds": 3,
+            "method.passes": 5,
+            "method.dropout": 0.1,
+            "method.threshold": 0.5,
+            "method.deviation": 0.2,
+            "method.balanced_rounds": 1,
+            "method.least_per_class": 100,
+            "head.steps": 250,
+        }
     }
     negatives: Tensor
 

@@ -90,14 +90,15 @@ class Loop:
     def batch(self) -> Batch:
         labeled, visits = self._labeled.draw(self.step)
         unlabeled, epochs = self._unlabeled.draw(self.step)
-        inputs, probe = {}, None
+        inputs: dict[View, Tensor] = {}
+        probe = None
         for view in self.objective.views:
             rng = np.random.default_rng([*self.seed, 3, self.step, list(View).index(view)])
-            drawn = (self._rows[labeled], visits) if view.labeled else (unlabeled, epochs)
+            drawn, seen = (self._rows[labeled], visits) if view.labeled else (unlabeled, epochs)
             if view is View.PROBE and isinstance(self.feed, ImageFeed):
-                inputs[view], probe = self.feed.probe(drawn[0], rng)
+                inputs[view], probe = self.feed.probe(drawn, rng)
             else:
-                inputs[view] = self.feed.view(view, *drawn, rng)
+                inputs[view] = self.feed.view(view, drawn, seen, rng)
         numbers = upload(
             np.concatenate([labeled, visits, self._targets[labeled], unlabeled]), self.feed.device
         )

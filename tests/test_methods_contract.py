@@ -1,0 +1,319 @@
+"""What every method must do, on cached features and on images."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
+
+from ssal_cli.batch import Task, View
+from ssal_cli.errors import Interrupted, UsageError
+from ssal_cli.methods import METHODS, load_method
+from ssal_cli.presets import PRESETS
+from ssal_cli.training.checkpoint import Checkpoint
+from ssal_cli.training.resolve import resolve
+from ssal_cli.training.trainer import Trainer
+
+every_method = pytest.mark.parametrize("name", METHODS)
+both_inputs = pytest.mark.parametrize("tune", ["head", "full"])
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+# For each loss term: the modules that it trains besides the body, and the views through which it does.
+LABELED = {"labeled": ("head", "LABELED")}
+STRONG = LABELED | {"unlabeled": ("head", "STRONG")}
+SECOND_WEAK = LABELED | {"unlabeled": ("head", "WEAK2")}
+GRADIENTS = {
+    "supervised": LABELED,
+    **dict.fromkeys(["fixmatch", "debiaspl", "uda", "flexmatch", "softmatch", "adamatch"], STRONG),
+    **dict.fromkeys(["curriculum", "noisystudent", "labelprop"], STRONG),
+    **dict.fromkeys(["pimodel", "temporal-ensembling", "meanteacher"], SECOND_WEAK),
+    "freematch": STRONG | {"fairness": ("head", "STRONG")},
+    "shrinkmatch": STRONG | {"shrunk": ("auxiliary", "STRONG")},
+    "dst": LABELED | {"unlabeled": ("pseudo", "STRONG"), "worst_case": ("worst", "LABELED WEAK")},
+    "conmatch": STRONG | {"unlabeled2": ("head", "STRONG2"), "mutual": ("head", "STRONG STRONG2")},
+    "pseudolabel": LABELED | {"unlabeled": ("head", "WEAK")},
+    "ups": STRONG | {"negative": ("head", "STRONG")},
+    "vat": LABELED | dict.fromkeys(["unlabeled", "entropy"], ("head", "WEAK")),
+    "mixmatch": dict.fromkeys(["labeled", "unlabeled"], ("head", "LABELED WEAK WEAK2")),
+    "remixmatch": dict.fromkeys(["labeled", "unlabeled"], ("head", "LABELED WEAK STRONG STRONG2"))
+    | {"unmixed": ("head", "STRONG"), "rotation": ("rotation", "STRONG")},
+    "comatch": STRONG | {"graph": ("project", "STRONG STRONG2")},
+    "simmatch": STRONG | {"instance": ("project", "STRONG")},
+}
+REALIGNMENT = {"similarity": ("", "WEAK"), "contrastive": ("", "WEAK STRONG")}
+PAIRED = {"fixmatch", "freematch", "shrinkmatch", "debiaspl", "dst", "conmatch", "uda", "remixmatch"}
+PAIRED |= {"flexmatch", "softmatch", "adamatch", "comatch", "simmatch"}
+"""Those that train on a weak and a strong view."""
+
+
+def with_plug_ins(name, tune):
+    return {"fa": name in PAIRED} | ({} if tune == "head" else {"augment.policy": "ctaugment"})
+
+
+def fill_pseudo_labels(method):
+    """What a self-training method would have from the generation before."""
+    for buffer, value in {"trust": 1, "soft_labels": 0.25, "ensemble": 0.1}.items():
+        if hasattr(method, buffer):
+            getattr(method, buffer).fill_(value)
+    if hasattr(method, "negatives"):
+        method.negatives[:, 1] = True
+
+
+def part_of(parameter_name):
+    owner, first, second, *_ = parameter_name.split(".")
+    return second if owner == "methods" else first if first == "head" else "body"
+
+
+def reached(loss, sources):
+    gradients = torch.autograd.grad(loss, [*sources.values()], retain_graph=True, allow_unused=True)
+    return {key for key, each in zip(sources, gradients, strict=True) if each is not None and each.any()}
+
+
+@both_inputs
+@every_method
+def test_each_loss_trains_what_it_should_and_nothing_else(name, tune):
+    settings = {"fa": name in PAIRED, f"{tune}.labeled_batch": 16, "network.confidence": 0.4}
+    if accepts(name, "threshold"):
+        settings["method.threshold"] = 0
+    trainer = tiny_trainer(name, tune, settings)
+    loop = last_loop(trainer)
+    objective, method = loop.objective, loop.objective.methods[0]
+    for each in objective.methods:
+        each.prepare(trainer._predictor(objective.network, loop.feed))
+    fill_pseudo_labels(method)
+    batch = loop.batch()
+    if name == "shrinkmatch":  # It needs both certain and uncertain images.
+        with torch.no_grad():
+            objective.network.head.weight.mul_(30)
+            guess = objective.network(torch.cat([*batch.inputs.values()])).probabilities[16:48]
+        threshold = float(method.alignment(guess, 0).amax(1).median())
+        method.config = method.config.model_copy(update={"threshold": threshold})
+    inputs = {view.name: values.requires_grad_() for view, values in batch.inputs.items()}
+    weights = dict(objective.named_parameters())
+
+    losses = objective(batch, torch.tensor(0.5), 4, objective.network)
+
+    expected = GRADIENTS[name] | (REALIGNMENT if name in PAIRED else {})
+    if tune == "head":
+        expected.pop("rotation", None)
+    assert losses.keys() == expected.keys()
+    for term, (parts, views) in expected.items():
+        assert {part_of(key) for key in reached(losses[term], weights)} == {"body", *parts.split()}, term
+        if tune == "head":  # On images, batch norm links all the views of a pass.
+            assert reached(losses[term], inputs) == set(views.split()), term
+
+
+@both_inputs
+@every_method
+@pytest.mark.parametrize("labels", [{"classes": 2}, {"labeled": (0, 1, 4)}], ids=["two", "unseen"])
+def test_two_classes_or_a_class_with_no_label_stay_finite(name, tune, labels):
+    trained = tiny_trainer(name, tune, {"fa": name in PAIRED}, steps=2, **labels).run()
+    assert trained.predictor.pool().logits.isfinite().all()
+    assert torch.tensor([*trained.log.values()]).isfinite().all()
+
+
+@both_inputs
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "supervised"])
+def test_a_batch_with_nothing_to_accept_stays_finite(name, tune, monkeypatch):
+    loop = last_loop(tiny_trainer(name, tune))
+    method = loop.objective.methods[0]
+    if hasattr(method, "weigh"):
+        weigh = method.weigh
+        monkeypatch.setattr(method, "weigh", lambda guess, step: 0 * weigh(guess, step))
+    else:  # No mask, or one that is still empty: make every guess a tie.
+        loop.objective.network.head.weight.data.zero_()
+    loop.advance()
+    assert all(value.isfinite() for value in loop.objective.log.values())
+    assert all(value.isfinite().all() for value in loop.objective.state_dict().values())
+    if hasattr(method, "weigh") or hasattr(method, "trust"):
+        assert loop.objective.log["unlabeled"] == 0
+
+
+class Impatient(Checkpoint):
+    """Is told to stop at the third chance to save."""
+
+    offers = 0
+
+    def offer(self, state, last=False):
+        self.offers += 1
+        if self.offers == 3:
+            signal.raise_signal(signal.SIGTERM)
+        super().offer(state, last)
+
+
+def run_in_pieces(make_trainer, path):
+    for stops in range(20):
+        try:
+            return make_trainer().run(Impatient(path, "run")), stops
+        except Interrupted:
+            continue
+    raise AssertionError("The run makes no progress.")
+
+
+@pytest.mark.parametrize("tune", ["lora", "full"])
+@every_method
+def test_resuming_is_exact(name, tune, tmp_path):
+    """LoRA follows a stage on features, so this stops in all three modes, and between stages."""
+
+    def make_trainer():
+        return tiny_trainer(name, tune, with_plug_ins(name, tune) if name == "remixmatch" else {})
+
+    whole = make_trainer().run()
+    pieces, stops = run_in_pieces(make_trainer, tmp_path / "checkpoint")
+    assert stops >= len(make_trainer().phases)
+    assert torch.equal(pieces.predictor.pool().logits, whole.predictor.pool().logits)
+    assert torch.equal(pieces.pseudo_labels, whole.pseudo_labels)
+
+
+@every_method
+def test_lora_trains_the_backbone(name):
+    trainer = tiny_trainer(name, "lora", {"fa": name in PAIRED}, steps=2)
+    trained = trainer.run()
+    updates = [weight for key, weight in trained.predictor.network.named_parameters() if key.endswith(".up")]
+    assert updates and all(weight.any() and weight.isfinite().all() for weight in updates)
+    assert trained.steps == 2 * len(trainer.phases)
+
+
+@both_inputs
+@every_method
+def test_a_step_needs_no_value_from_the_device(name, tune):
+    """Tensors on `meta` have no values, so reading one or mixing in a host tensor fails."""
+    loop = last_loop(tiny_trainer(name, tune, with_plug_ins(name, tune), device="meta"))
+    loop._backward(loop.batch())
+    assert loop.objective.network.head.weight.grad.is_meta
+    assert all(value.is_meta and value.ndim == 0 for value in loop.objective.log.values())
+
+
+@needs_cuda
+@both_inputs
+@every_method
+def test_cuda_steps_never_wait_and_a_graph_replays_them(name, tune):
+    results = []
+    for graph in (False, True):
+        settings = with_plug_ins(name, tune) | {"cuda_graph": graph, "precision": "float32"}
+        trainer = tiny_trainer(name, tune, settings, device="cuda", steps=8)
+        loop = last_loop(trainer)
+        for method in loop.objective.methods:
+            method.prepare(trainer._predictor(loop.objective.network, loop.feed))
+        fill_pseudo_labels(loop.objective.methods[0])
+        for _ in range(5):
+            loop.advance()
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            for _ in range(3):
+                loop.advance()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        loop.check()
+        results.append({key: value.clone() for key, value in loop.objective.log.items()})
+    assert results[0].keys() == results[1].keys()
+    if tune == "head":  # Convolutions add in no fixed order, and a threshold magnifies that.
+        torch.testing.assert_close(*results, atol=1e-3, rtol=1e-2)
+
+
+@needs_cuda
+@pytest.mark.parametrize("tune", ["lora", "full"])
+@every_method
+def test_cuda_runs_whole_in_mixed_precision(name, tune):
+    trained = tiny_trainer(name, tune, with_plug_ins(name, tune), device="cuda", steps=6).run()
+    logits = trained.predictor.pool().logits
+    assert logits.is_cuda and logits.isfinite().all()
+
+
+@every_method
+def test_realignment_needs_a_weak_and_a_strong_view(name):
+    if name in PAIRED:
+        assert len(last_loop(tiny_trainer(name, overrides={"fa": True})).objective.methods) == 2
+    else:
+        with pytest.raises(UsageError, match=f"weak and strong views.*{name} does not"):
+            tiny_trainer(name, overrides={"fa": True})
+
+
+@every_method
+def test_presets_resolve_and_apply(name):
+    method = load_method(name)
+    assert set(method.presets) <= set(PRESETS)
+    for preset in PRESETS:
+        config = resolve({"ssl": name, "preset": preset, "device": "cpu"})
+        for key, value in method.presets.get("fast" if preset == "accurate" else preset, {}).items():
+            table, setting = key.split(".")
+            assert getattr(getattr(config, table), setting) == value
+
+
+@every_method
+def test_settings_are_described_and_checked(name):
+    assert all(field.description for field in load_method(name).Config.model_fields.values())
+    if name != "supervised":
+        with pytest.raises(UsageError, match=r"Did you mean 'method\.weight'"):
+            resolve({"ssl": name, "method.wieght": 1})
+        with pytest.raises(UsageError, match=r"method\.weight cannot be -1"):
+            resolve({"ssl": name, "method.weight": -1})
+
+
+@every_method
+def test_a_view_made_by_dropout_is_declared_a_variant(name):
+    method = last_loop(tiny_trainer(name)).objective.methods[0]
+    assert bool(method.feature_variant) == (
+        name == "vat" or bool({View.WEAK2, View.STRONG2} & {*method.views})
+    )
+
+
+@every_method
+def test_clear_clusters_are_learnt_from_one_label_each(name):
+    pool, rows = Clusters(4, 200, noise=1.5), torch.arange(4)
+    settings = {"ssl": name, "preset": "fast", "steps": 12, "head.labeled_batch": 4, "precision": "float32"}
+    trainer = Trainer(resolve(settings), Task(4, 200, rows, rows), pool, None, torch.device("cpu"))
+    predicted = trainer.run().predictor.pool().logits.argmax(1)
+    assert (predicted.numpy() == pool.truth).mean() > 0.8
+
+
+def test_a_supervised_generation_encodes_no_unlabelled_view():
+    trainer = tiny_trainer("noisystudent")
+    assert set(trainer.build_loop(0, torch.ones(POOL)).objective.views) == {View.LABELED}
+    assert set(trainer.build_loop(1, torch.ones(POOL)).objective.views) == {View.LABELED, View.STRONG}
+
+
+def test_ctaugment_is_refused_on_cached_features():
+    with pytest.raises(UsageError, match="--tune head reads cached features"):
+        tiny_trainer("fixmatch", overrides={"augment.policy": "ctaugment"})
+
+
+def test_ctaugment_learns_from_the_probe_and_steers_the_strong_view():
+    loop = last_loop(tiny_trainer("fixmatch", "full", {"augment.policy": "ctaugment"}))
+    scores, before = loop.objective.methods[1].scores, loop.batch()
+    loop._backward(before)
+    assert 0 < (scores < 1).sum() <= before.probe[..., 0].numel()
+    scores[:, 1:] = 0
+    after = loop.batch()
+    assert not torch.equal(after.inputs[View.STRONG], before.inputs[View.STRONG])
+    assert torch.equal(after.inputs[View.PROBE], before.inputs[View.PROBE])
+
+
+def test_realignment_at_zero_weight_leaves_the_method_as_it_was():
+    off = {"fa": True, "realign.similarity": 0, "realign.contrastive": 0}
+    plain, beside = (tiny_trainer("freematch", "full", each).run().predictor.pool() for each in ({}, off))
+    torch.testing.assert_close(beside.logits, plain.logits)
+
+
+GUIDE = Path(__file__).parents[1] / "docs" / "methods.md"
+
+
+def test_the_guide_lists_every_method():
+    assert set(METHODS) <= set(re.findall(r"^\| `([a-z-]+)` \|", GUIDE.read_text(), re.MULTILINE))
+
+
+def test_the_guide_s_new_method_trains(tmp_path, monkeypatch):
+    (example,) = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+    (tmp_path / "marginmatch.py").write_text(example)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(METHODS, "marginmatch", "marginmatch:MarginMatch")
+    used = [
+        tiny_trainer("marginmatch", overrides={"fa": True, "method.margin": margin})
+        .run()
+        .pseudo_labels[:, 2]
+        .mean()
+        for margin in (0, 1)
+    ]
+    assert used == [1, 0]
