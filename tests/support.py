@@ -17,7 +17,16 @@ QUICK = ("--steps", "12", "--set", "head.labeled_batch=8", "--set", "head.unlabe
 MODES = {
     "head": (*TINY, *QUICK, "--tune", "head"),
     "lora": (*TINY, *QUICK, "--tune", "lora", "--set", "head.steps=6"),
-    "full": (*TINY, *QUICK, "--tune", "full", "--set", "full.labeled_batch=4", "--set", "full.unlabeled_ratio=2"),
+    "full": (
+        *TINY,
+        *QUICK,
+        "--tune",
+        "full",
+        "--set",
+        "full.labeled_batch=4",
+        "--set",
+        "full.unlabeled_ratio=2",
+    ),
 }
 
 
@@ -63,7 +72,9 @@ def python(*arguments, **environment):
     """Another process, which finds ssal whether or not it is installed."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": path} | environment
-    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment)
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, env=environment
+    )
 
 
 def make_photos(root, per_class=20, side=16, seed=0):
@@ -83,6 +94,10 @@ def make_features(path, count=400, classes=5, width=16, noise=0.5):
     centres, labels = rng.normal(size=(classes, width)), np.arange(count + 100) % classes
     points = (centres[labels] + noise * rng.normal(size=(len(labels), width))).astype(np.float32)
     np.savez(
-        path, embeddings=points[:count], labels=labels[:count], test_embeddings=points[count:], test_labels=labels[count:]
+        path,
+        embeddings=points[:count],
+        labels=labels[:count],
+        test_embeddings=points[count:],
+        test_labels=labels[count:],
     )
     return path

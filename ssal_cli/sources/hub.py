@@ -1,13 +1,23 @@
 """Data sets from the Hugging Face hub."""
 
 from pathlib import Path
+from urllib.parse import quote
 
+from ssal_cli.cache import cache_folder
 from ssal_cli.errors import SsalError, UsageError
+from ssal_cli.files import write_file
 from ssal_cli.sources.parquet import choose_shards
 
 
 def download(address: str) -> Path:
     """Fetch the train and test shards of `owner/name` or `owner/name/variant`, and return their folder."""
+    # Only a finished download is noted, so that a part of a data set is never taken for all of it.
+    finished = cache_folder() / "downloads" / quote(address, safe="")
+    if finished.is_file():
+        folder, *files = map(Path, finished.read_text().split("\n"))
+        if files and all(file.is_file() for file in files):
+            return folder
+
     from huggingface_hub import HfApi, errors, snapshot_download
 
     parts = address.split("/")
@@ -16,15 +26,15 @@ def download(address: str) -> Path:
         files = HfApi().list_repo_files(repository, repo_type="dataset")
         shards = choose_shards(name for name in files if name.startswith(variant))
         wanted = shards["train"] + shards["test"]
-        return Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted)) / variant
+        root = Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted))
     except UsageError:
         raise
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise UsageError(f"The hub has no data set {repository!r} that you may read.") from None
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
-        try:
-            return Path(snapshot_download(repository, repo_type="dataset", local_files_only=True)) / variant
-        except errors.LocalEntryNotFoundError:
-            raise SsalError(
-                f"Could not download {repository}: {error}\nWithout a connection, put a copy under SSAL_DATA_DIR."
-            ) from None
+        raise SsalError(
+            f"Could not download {repository}: {error}\n"
+            "Without a connection, put a copy of the data set under SSAL_DATA_DIR."
+        ) from None
+    write_file(finished, "\n".join(str(root / name) for name in (variant, *wanted)).encode())
+    return root / variant

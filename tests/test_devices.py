@@ -1,0 +1,101 @@
+"""Precision, and a step of every mode on devices other than the CPU."""
+
+import numpy as np
+import pytest
+import torch
+
+from ssal_cli.batch import Task
+from ssal_cli.data.augment import DRAWS, Augment, AugmentConfig
+from ssal_cli.hardware import pick_precision
+from ssal_cli.project.store import Project
+from ssal_cli.training.resolve import resolve
+from ssal_cli.training.trainer import Trainer
+from ssal_cli.workflow.inputs import Inputs
+from support import MODES
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize(
+    ("supported", "capability", "instructions", "expected"),
+    [
+        (True, "AVX512", True, torch.bfloat16),
+        (True, "AVX512", False, torch.float32),
+        (False, "AVX2", False, torch.float32),
+        (True, "SVE256", False, torch.bfloat16),
+    ],
+)
+def test_a_cpu_uses_bfloat16_only_with_instructions_for_it(
+    monkeypatch, supported, capability, instructions, expected
+):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: supported, raising=False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: instructions)
+    assert pick_precision(torch.device("cpu")) == expected
+
+
+def test_older_gpus_use_float16(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: including_emulation)
+    assert pick_precision(torch.device("cuda")) == torch.float16
+
+
+def last_loop(ssal, photos, mode, device, **changes):
+    ssal("init", photos, "--per-class", 2)
+    settings = {"preset": "fast", "backbone": "wrn-10-1", "weights": "random", "image_size": 8, "tune": mode}
+    settings |= {
+        "ssl": "freematch",
+        "fa": True,
+        "method.da": True,
+        f"{mode}.labeled_batch": 8,
+        "device": "cpu",
+    }
+    project, config = Project(ssal.project), resolve(settings | changes)
+    inputs = Inputs(project.state, project.pool, config)
+    task = Task(3, 60, torch.tensor([0, 20, 40]), torch.arange(3))
+    trainer = Trainer(config, task, inputs.features, inputs.images, torch.device(device))
+    return trainer.build_loop(len(trainer.phases) - 1, torch.ones(60))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_step_needs_no_value_from_the_device(ssal, photos, mode):
+    loop = last_loop(ssal, photos, mode, "meta")
+    loop.advance()
+    assert all(weight.grad.is_meta for weight in loop.objective.parameters() if weight.requires_grad)
+
+
+@cuda
+@pytest.mark.parametrize("mode", MODES)
+def test_cuda_agrees_with_the_cpu_and_never_waits(ssal, photos, tmp_path, mode):
+    torch.backends.cudnn.allow_tf32 = False
+    losses = []
+    for device in ("cpu", "cuda:0"):
+        loop = last_loop(ssal.at(tmp_path / device), photos, mode, device, precision="float32")
+        for step in range(8):
+            torch.cuda.set_sync_debug_mode("error" if step > 4 else "default")
+            loop.advance()
+        torch.cuda.set_sync_debug_mode("default")
+        losses.append(torch.stack([*loop.objective.log.values()]).cpu())
+    torch.testing.assert_close(*losses, atol=0.03, rtol=0.03)
+
+
+@cuda
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_cuda_runs_the_loop_in_half_precision(ssal, photos, mode, precision):
+    ssal("init", photos, "--per-class", 3)
+    ssal("train", "--fa", *MODES[mode], "--steps", 100, "--device", "cuda", "--set", f"precision={precision}")
+    assert ssal("evaluate", "--device", "cpu")["accuracy"] > 0.9
+
+
+@cuda
+@pytest.mark.parametrize("policy", ["randaugment", "ctaugment"])
+def test_cuda_augments_as_the_cpu_does(policy):
+    rng = np.random.default_rng(0)
+    images, draws = (
+        torch.from_numpy(rng.integers(0, 256, (128, 3, 32, 32), np.uint8)),
+        rng.random((128, DRAWS)),
+    )
+    augment = Augment(AugmentConfig(policy=policy))
+    difference = augment.strong(images.cuda(), draws).cpu() - augment.strong(images, draws)
+    assert (difference.abs() > 2).float().mean() < 0.01
