@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from ssal_cli.cli import evaluate, label, project, select, train
+from ssal_cli.cli import evaluate, label, photos, project, results, select, train
 from ssal_cli.errors import SsalError
 
 app = typer.Typer(
@@ -16,7 +16,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (project.init, train.train, select.select, label.label, evaluate.evaluate, project.status):
+for command in (
+    *(project.init, train.train, select.select, label.label, evaluate.evaluate, project.status),
+    *(photos.add, photos.classes, photos.send, photos.review, results.predict, results.export),
+):
     app.command()(command)
 app.command("list")(project.list_names)
 

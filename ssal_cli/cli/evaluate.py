@@ -1,5 +1,9 @@
 """`evaluate`."""
 
+from typing import Annotated, Any
+
+from typer import Option
+
 from ssal_cli.cli.options import DEFAULT_PROJECT, Device, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 
@@ -14,17 +18,38 @@ SCORES = {
 WEAKEST_SHOWN = 5
 
 
-def evaluate(device: Device = None, project: ProjectFolder = DEFAULT_PROJECT, as_json: Json = False) -> None:
+def evaluate(
+    audit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Without a test set: draw N random images to score on.")
+    ] = None,
+    device: Device = None,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: Json = False,
+) -> None:
     """Score the model, and show the history over rounds."""
     from ssal_cli.project.store import Project
 
     opened = Project(project)
+    if audit:
+        from ssal_cli.workflow.audit import draw_audit
+
+        drawn = draw_audit(opened, audit)
+        show(
+            drawn, as_json, f"Drew {audit:,} images whose labels will score and never train: {drawn['batch']}"
+        )
+        return
     opened.current_model()
 
     from ssal_cli.workflow.evaluate import evaluate
 
-    result = evaluate(opened, device or "auto")
+    show_scores(evaluate(opened, device or "auto"), as_json)
+
+
+def show_scores(result: dict[str, Any], as_json: bool) -> None:
     scores = [(title, f"{result[key]:.2%}") for key, title in SCORES.items() if result.get(key) is not None]
+    scores.insert(1, ("95% interval", "{:.1%} to {:.1%}".format(*result["interval"])))
+    if result.get("unanswered"):
+        scores.append(("Not counted", f"{result['unanswered']:,} audit images without a label"))
     weakest = sorted(result["per_class_recall"].items(), key=lambda item: item[1])[:WEAKEST_SHOWN]
     scores.append(("Lowest recall", ", ".join(f"{name} {recall:.0%}" for name, recall in weakest)))
     history = [

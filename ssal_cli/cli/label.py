@@ -7,20 +7,23 @@ from typer import Argument, Option
 
 from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show
-from ssal_cli.errors import UsageError
 
 
 def label(
-    file: Annotated[Path | None, Argument(help="Labels to import. In a simulation, leave it out.")] = None,
+    file: Annotated[Path | None, Argument(help="Labels to import: CSV, JSON, XML or class folders.")] = None,
     new_class: Annotated[
         list[str] | None, Option(metavar="NAME", help="A new class that is not a typo.")
     ] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, help="The page's port. By default 8765, or any free one.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Add labels: from a file, or in a simulation the batch's hidden ones."""
+    """Add labels: on the labelling page, from a file, or in a simulation the batch's hidden ones."""
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.label import ask_oracle, import_labels
+    from ssal_cli.workflow.label import ask_oracle, import_labels, label_on_page
 
     opened = Project(project)
     if file:
@@ -28,12 +31,16 @@ def label(
     elif opened.state.simulation:
         result = ask_oracle(opened)
     else:
-        raise UsageError("Fill in the batch's label column, then run `ssal label FILE`.")
+        result = label_on_page(opened, port, browser, new_class or [])
     lines = [
         "Added {added:,} labels and changed {changed:,}: {labeled:,} in all, {pending:,} pending.".format(
             **result
         )
     ]
+    if result["audited"]:
+        lines.append(f"{result['audited']:,} more labels are kept for scoring.")
+    if result["skipped"]:
+        lines.append(f"Skipped {len(result['skipped']):,} images. `ssal status --files` lists them.")
     if result["new_classes"]:
         lines.append(f"New classes: {', '.join(result['new_classes'])}")
     show(result, as_json, *lines)

@@ -24,6 +24,12 @@ def init(
     labels: Annotated[
         Path | None, Option(help="Labels that you already have: a file or class folders.")
     ] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FOLDER", help="A subfolder, such as a site, to score on and never train on. Repeatable."
+        ),
+    ] = None,
     classes: Annotated[str, Option(metavar="A,B,C", help="Class names, if you know them.")] = "",
     pool_size: Annotated[int | None, Option(min=1, help="Keep a random subset of this size.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Draws the subset and the first labels.")] = 0,
@@ -34,30 +40,43 @@ def init(
     from ssal_cli.workflow.init import init
 
     names = [name.strip() for name in classes.split(",") if name.strip()]
-    show_status(init(project.expanduser(), source, per_class, test, labels, names, pool_size, seed), as_json)
+    result = init(
+        project.expanduser(), source, per_class, test, labels, names, pool_size, seed, hold_out or ()
+    )
+    show_status(result, as_json)
 
 
-def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: Json = False) -> None:
+def status(
+    files: Annotated[
+        bool, Option("--files", help="List unreadable, changed, skipped and duplicate files.")
+    ] = False,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: Json = False,
+) -> None:
     """Show where the project stands, and what to run next."""
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.status import status
+    from ssal_cli.workflow.status import file_report, status
 
-    show_status(status(Project(project)), as_json)
+    opened = Project(project)
+    report = file_report(opened) if files else {}
+    rows = [(kind.title(), f"{path}: {why}") for kind, found in report.items() for path, why in found.items()]
+    show_status(status(opened) | ({"files": report} if files else {}), as_json, *rows)
 
 
-def show_status(result: dict[str, Any], as_json: bool) -> None:
+def show_status(result: dict[str, Any], as_json: bool, *more: tuple[str, str]) -> None:
     classes = result["classes"]
     names = ", ".join(classes[:CLASSES_SHOWN]) + ", ..." * (len(classes) > CLASSES_SHOWN)
+    others = "".join(f", {result[key]:,} {key}" for key in ("audited", "skipped") if result[key])
     rows = [
         ("Project", result["project"]),
         ("Source", result["source"] + " (simulation)" * result["simulation"]),
         ("Round", result["round"]),
         ("Images", "{pool:,} in the pool, {test:,} for testing, {unreadable:,} unreadable".format(**result)),
-        ("Labels", "{labeled:,} given, {pending:,} pending".format(**result)),
+        ("Labels", "{labeled:,} given, {pending:,} pending".format(**result) + others),
         ("Classes", f"{len(classes)}: {names}" if classes else "none yet"),
         ("Model", result["model"]),
     ]
-    show(result, as_json, *table(rows))
+    show(result, as_json, *table([*rows, *more]))
 
 
 class Kind(StrEnum):

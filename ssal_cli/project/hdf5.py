@@ -12,6 +12,8 @@ from ssal_cli.files import written_aside
 from ssal_cli.project.state import FORMAT
 
 CHUNK_BYTES = 1 << 20
+FEW_ROWS = 2000
+"""Up to here, picking rows in the file beats reading all of it."""
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray | Sequence[str]]) -> None:
@@ -39,9 +41,14 @@ def _opened(path: Path, remedy: str) -> Iterator[h5py.File]:
         raise SsalError(f"{path} is missing or damaged ({error}). {remedy}") from None
 
 
-def read_array(path: Path, name: str, remedy: str = "Restore it from a copy.") -> np.ndarray:
+def read_array(
+    path: Path, name: str, remedy: str = "Restore it from a copy.", rows: np.ndarray | None = None
+) -> np.ndarray:
+    """`rows` must ascend."""
     with _opened(path, remedy) as file:
-        return file[name][()]
+        if rows is None:
+            return file[name][()]
+        return file[name][rows] if 0 < len(rows) <= FEW_ROWS else file[name][()][rows]
 
 
 def read_texts(path: Path, name: str) -> list[str]:

@@ -73,11 +73,18 @@ class Project:
     def pool(self) -> Catalog:
         return self.catalog("pool")
 
+    @property
+    def images(self) -> Catalog:
+        """All that can be given a label: the pool and the held-out folders."""
+        return self.catalog("images" if self.state.held else "pool")
+
     def catalog(self, role: str) -> Catalog:
+        """`pool`, `test`, `images`, or `ever`, which also has the images that are gone."""
         if role not in self._catalogs:
-            self._catalogs[role] = Catalog(
-                self.folder, [part for part in self.state.parts if part.role == role]
-            )
+            state = self.state
+            without = {"pool": state.held | state.gone.keys(), "images": set(state.gone)}.get(role, set())
+            parts = [part for part in state.parts if (part.role == "test") == (role == "test")]
+            self._catalogs[role] = Catalog(self.folder, parts, without)
         return self._catalogs[role]
 
     def refresh(self) -> None:
@@ -86,6 +93,8 @@ class Project:
             if event.get("format", FORMAT) > FORMAT or not hasattr(self.state, f"_on_{event['event']}"):
                 raise SsalError(f"{self.folder} was written by a newer ssal. Upgrade ssal to open it.")
             self.state.apply(event)
+            if event["event"] == "images":
+                self._catalogs.clear()
 
     @contextmanager
     def writing(self, publish: bool = True) -> Iterator[None]:
@@ -114,7 +123,7 @@ class Project:
         if not self.state.model_is_current:
             raise UsageError(
                 f"The model is older than the labels: it was trained on {model.labeled:,} and there are "
-                f"{len(self.state.labels):,} now, or some have changed. Run `ssal train` first."
+                f"{len(self.state.labels):,} now, or labels or images have changed. Run `ssal train` first."
             )
         return model
 
@@ -125,9 +134,10 @@ class Project:
             return "ssal label"
         if trainable and not state.model_is_current:
             return "ssal train"
-        unscored = state.model and not state.model.metrics and (state.simulation or state.count("test"))
+        scorable = state.simulation or state.count("test") or state.audit_labels
+        unscored = state.model and not state.model.metrics and scorable
         if trainable and (unscored or len(state.labels) == state.count("pool")):
-            return "ssal evaluate"
+            return "ssal evaluate" if scorable else "ssal predict --out FILE.csv"
         return "ssal select --budget N"
 
     def _publish(self) -> None:

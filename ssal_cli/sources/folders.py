@@ -4,17 +4,19 @@ import os
 from pathlib import Path
 
 from ssal_cli.errors import UsageError
+from ssal_cli.progress import warn
 from ssal_cli.sources.base import TEST_SPLITS, Source, Split, file_split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
+OTHER_PHOTOS = (".heic", ".heif", ".avif", ".gif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm")
 PROJECT_MARKER = "journal.jsonl"
 
 
 def find_images(root: Path) -> list[str]:
     """Sorted relative paths. Hidden entries and ssal's own projects are left out."""
     names: list[str] = []
-    visited = set()
-    for folder, subfolders, files in os.walk(root, followlinks=True):
+    visited, others = set(), []
+    for folder, subfolders, files in os.walk(root, onerror=_warn_unlisted, followlinks=True):
         real = os.path.realpath(folder)
         if real in visited or PROJECT_MARKER in files:
             subfolders.clear()
@@ -22,8 +24,16 @@ def find_images(root: Path) -> list[str]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         prefix = "" if Path(folder) == root else f"{Path(folder).relative_to(root).as_posix()}/"
-        names += [prefix + f for f in files if not f.startswith(".") and f.lower().endswith(IMAGE_SUFFIXES)]
+        visible = [prefix + name for name in files if not name.startswith(".")]
+        names += [name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)]
+        others += [name for name in visible if name.lower().endswith(OTHER_PHOTOS)]
+    if others:
+        warn(f"{len(others):,} files such as {min(others)} are left out. Convert them to JPEG, PNG or TIFF.")
     return sorted(names)
+
+
+def _warn_unlisted(error: OSError) -> None:
+    warn(f"Skipped the folder {error.filename}: {error.strerror}.")
 
 
 def class_folders(root: Path, subfolder: str = "") -> Split:

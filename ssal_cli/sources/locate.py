@@ -7,7 +7,7 @@ import numpy as np
 
 from ssal_cli.errors import UsageError, unknown
 from ssal_cli.sources import cifar, folders, hub, parquet
-from ssal_cli.sources.base import Source, array_split, file_split
+from ssal_cli.sources.base import Source, Split, array_split, file_split
 from ssal_cli.sources.tables import read_table
 
 HUB_DATASETS = {
@@ -53,6 +53,18 @@ def open_source(source: str, labeled: bool) -> Source:
     if any(path.rglob("*.parquet")) and not folders.find_images(path):
         return parquet.read_parquet(path)
     return folders.read_folder(path, labeled)
+
+
+def open_files(path: Path) -> Split:
+    """Image files only: a folder, a CSV of paths or one image."""
+    if not path.exists():
+        raise UsageError(f"There is no file or folder {path}.")
+    if path.is_dir():
+        return folders.class_folders(path.resolve())
+    path = path.parent.resolve() / path.name
+    if path.suffix.lower() in folders.IMAGE_SUFFIXES:
+        return file_split(path.parent, [path.name], [None])
+    return _path_list(path).pool
 
 
 def _local_copy(name: str) -> Path | None:

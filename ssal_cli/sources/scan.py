@@ -13,11 +13,24 @@ import numpy as np
 from ssal_cli.cache import ArrayCache
 from ssal_cli.progress import track
 from ssal_cli.sources.base import Split
-from ssal_cli.sources.decode import DEEP_MODES, Decoding, UnreadableImage, digest_of, open_image, to_square
+from ssal_cli.sources.decode import (
+    Decoding,
+    UnreadableImage,
+    deep_values,
+    digest_of,
+    is_deep,
+    kind_of,
+    open_image,
+    to_square,
+)
+from ssal_cli.sources.stamps import UNKNOWN, stamp_of
 
 STORED_SIDE = 224
 SURVEY_SIZE = 64
 CHUNK = 256
+CHUNK_PER_CORE = 16
+BLANK_RANGE = 8
+"""An image whose values span less, out of 255, shows next to nothing."""
 SMALL_SIDE = 96
 """Below it decoding is mostly Python, and threads only get in each other's way."""
 
@@ -31,7 +44,10 @@ class Scan:
 
     rows: list[int] = field(default_factory=list)
     digests: list[int] = field(default_factory=list)
+    stamps: list[int] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
+    blank: list[str] = field(default_factory=list)
+    clipped: list[str] = field(default_factory=list)
     modes: Counter[str] = field(default_factory=Counter)
 
 
@@ -43,9 +59,10 @@ def image_cache(decoding: Decoding) -> ArrayCache:
 def in_chunks(work: Callable[[Item], Result], items: Sequence[Item], side: int) -> Iterator[list[Result]]:
     """Results in order, a chunk at a time so that memory stays flat. Pillow decodes outside the GIL."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    size = CHUNK if side < SMALL_SIDE else CHUNK_PER_CORE * (cores or 1)
     with ThreadPoolExecutor(cores) as threads:
-        for start in range(0, len(items), CHUNK):
-            chunk = items[start : start + CHUNK]
+        for start in range(0, len(items), size):
+            chunk = items[start : start + size]
             yield list(map(work, chunk) if side < SMALL_SIDE else threads.map(work, chunk))
 
 
@@ -55,15 +72,15 @@ def survey(split: Split) -> tuple[int, float]:
     def measure(name: str) -> tuple[int, float]:
         try:
             image = open_image(split.read(name))
-            return max(image.size), float(np.nanmax(np.asarray(image))) if image.mode in DEEP_MODES else 0
-        except (UnreadableImage, OSError, ValueError):
+            return max(image.size), float(deep_values(image).max()) if is_deep(image) else 0
+        except Exception:  # Damaged data raises almost any type, and the scan will name the file.
             return 0, 0
 
     sides, peaks = zip(*map(measure, split.names[:: max(1, len(split.names) // SURVEY_SIZE)]), strict=True)
     peak = max(peaks)
     if peak:  # 12-bit data in 16-bit files is common, and only the brightest image tells.
         peak = max(each for chunk in in_chunks(measure, split.names, max(sides)) for _, each in chunk)
-    white = 2.0 ** math.ceil(math.log2(min(peak, 2**32) + 1)) - 1 if peak else Decoding.white
+    white = 2.0 ** math.ceil(math.log2(min(peak, 2**32) + 1)) - 1 if peak > 0 else Decoding.white
     return max(sides) or STORED_SIDE, white
 
 
@@ -71,21 +88,32 @@ def scan(split: Split, rows: Sequence[int], decoding: Decoding) -> Scan:
     cache, found = image_cache(decoding), Scan()
     known = set(cache.keys().tolist())
 
-    def look(row: int) -> tuple[int, int, str, np.ndarray | None] | None:
+    def look(row: int) -> tuple[int, int, int, str, np.ndarray | None] | None:
+        name = split.names[row]
         try:
-            stored = split.read(split.names[row])
+            # Before the content, so that a change in between shows later.
+            stamp = stamp_of(split.root / name) if split.root else UNKNOWN
+            stored = split.read(name)
             digest, image = digest_of(stored), open_image(stored)
-            return row, digest, image.mode, None if digest in known else to_square(image, decoding)
+            kind, deep = kind_of(image), is_deep(image)
+            pixels = None if digest in known else to_square(image, decoding)
         except UnreadableImage as reason:
-            found.unreadable[split.names[row]] = str(reason)
+            found.unreadable[name] = str(reason)
             return None
+        if pixels is not None and split.root:
+            if pixels.max() - pixels.min() < BLANK_RANGE:
+                found.blank.append(name)
+            if deep and np.median(pixels) == 255:
+                found.clipped.append(name)
+        return row, digest, stamp, kind, pixels
 
     with track("Reading images", len(rows)) as advance:
         for chunk in in_chunks(look, rows, decoding.side):
             fresh = {}
-            for row, digest, mode, pixels in filter(None, chunk):
+            for row, digest, stamp, mode, pixels in filter(None, chunk):
                 found.rows.append(row)
                 found.digests.append(digest)
+                found.stamps.append(stamp)
                 found.modes[mode] += 1
                 if pixels is not None:
                     fresh[digest] = pixels

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from ssal_cli.errors import UsageError
 
 MAX_TABLE_BYTES = 1 << 30
-SYNONYMS = {"class": "label", "file": "path", "filename": "path", "filepath": "path", "image": "path"}
+SYNONYMS = dict.fromkeys(("class", "choice", "labels", "classname", "category"), "label") | dict.fromkeys(
+    ("file", "filename", "filepath", "image", "imagepath"), "path"
+)
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 """A spreadsheet would run such a cell. A leading apostrophe keeps it text."""
 

@@ -13,6 +13,8 @@ from ssal_cli.sources.tables import read_text
 
 REMEMBERED = ("preset", "backbone", "weights", "image_size")
 """Each depends on those before it, and is forgotten when one of them changes."""
+ABOUT_THE_IMAGES = ("augment.color", "augment.flip")
+"""Remembered whatever the backbone."""
 
 
 def gather(file: Path | None, assignments: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,7 +35,9 @@ def gather(file: Path | None, assignments: Sequence[str], options: Mapping[str, 
 
 
 def with_remembered(state: State, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    kept = {"seed": state.seed}
+    kept = {"seed": state.seed} | {
+        key: state.remembered[key] for key in ABOUT_THE_IMAGES if key in state.remembered
+    }
     for key in REMEMBERED:
         if key in overrides and overrides[key] != state.remembered.get(key) and key != "weights":
             break

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ssal_cli.errors import UsageError
-from ssal_cli.project import hidden
-from ssal_cli.project.hdf5 import read_array
+from ssal_cli.project import hidden, outputs
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
+from ssal_cli.reporting.interval import wilson
 from ssal_cli.reporting.metrics import pseudo_label_quality, score
-from ssal_cli.workflow.inputs import EMBEDDINGS, RETRAIN, Inputs, config_of, load_network
+from ssal_cli.workflow.audit import audited_ids
+from ssal_cli.workflow.predict import logits_of
 
 IN_HISTORY = ("accuracy", "balanced_accuracy")
 
@@ -20,9 +21,7 @@ def evaluate(project: Project, device: str = "auto") -> dict[str, Any]:
     with project.writing():
         state, latest = project.state, project.current_model()
         if not (state.count("test") or state.simulation):
-            raise UsageError(
-                "This project has no test set to score on. `ssal init --test PATH` gives it one."
-            )
+            audited_ids(project)
         for model in state.models.values():
             if model.metrics is None and (model is latest or (project.folder / model.folder).is_dir()):
                 metrics = _measure(project, model, device)
@@ -44,26 +43,34 @@ def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
     state = project.state
 
     def saved(name: str) -> np.ndarray:
-        return read_array(project.folder / model.folder / EMBEDDINGS, name, RETRAIN)
+        return outputs.saved(project, model, name)
 
-    pool_truth = np.array(hidden.reveal(project.folder, "pool") if state.simulation else [])
+    def truth_of(role: str) -> list[str]:
+        return [state.former.get(name, name) for name in hidden.reveal(project.folder, role)]
+
+    pool_truth = np.array(truth_of("pool") if state.simulation else [])
     if state.count("test"):
-        config = config_of(model, device)
-        predictor = Inputs(state, project.catalog("test"), config).predictor(
-            load_network(project, model, config)
-        )
-        scored_on, logits, truth = (
-            "test set",
-            predictor.pool().logits.cpu().numpy(),
-            hidden.reveal(project.folder, "test"),
-        )
+        scored_on, truth = "test set", truth_of("test")
+        logits = logits_of(project, model, project.catalog("test"), device, own=False)
+    elif not state.simulation:
+        ids = audited_ids(project)
+        scored_on = "held-out folders" if state.held else "audit batch"
+        logits = logits_of(project, model, project.images.only(ids), device, own=True)
+        truth = [state.audit_labels[image] for image in ids.tolist()]
     else:
         rest = ~np.isin(saved("ids"), saved("labeled_ids"))
         if not rest.any():
             raise UsageError("There is no test set, and no unlabelled image is left to score on.")
         logits = saved("logits")[rest][:, saved("trained_columns")]
         scored_on, truth = "unlabelled pool", pool_truth[project.pool.rows_of(saved("ids")[rest])].tolist()
-    metrics = {"scored_on": scored_on, "scored": len(truth), **score(logits, model.classes, truth)}
+    # A model from before a merge has several outputs for one class, and only its best one counts.
+    names = list(dict.fromkeys(model.classes))
+    if len(names) < len(model.classes):
+        logits = np.stack([logits[:, np.array(model.classes) == name].max(1) for name in names], 1)
+    metrics = {"scored_on": scored_on, "scored": len(truth), **score(logits, names, truth)}
+    metrics["interval"] = wilson(metrics["accuracy"], len(truth))
+    if state.audit:
+        metrics["unanswered"] = len(state.audit - state.audit_labels.keys())
     if state.simulation:
         guesses = np.array(model.classes)[np.searchsorted(saved("trained_columns"), saved("pseudo/labels"))]
         right = guesses == pool_truth[project.pool.rows_of(saved("pseudo/ids"))]

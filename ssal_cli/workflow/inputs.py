@@ -14,6 +14,7 @@ from ssal_cli.errors import SsalError
 from ssal_cli.hardware import pick_device, pick_precision
 from ssal_cli.models.network import Network, load_trained_state
 from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.outputs import RETRAIN, WEIGHTS
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.settings import flatten
@@ -23,9 +24,6 @@ from ssal_cli.training.config import TrainConfig
 from ssal_cli.training.predict import Predictor
 from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import attach_encoder
-
-WEIGHTS, EMBEDDINGS = "model.safetensors", "embeddings.h5"
-RETRAIN = "Run `ssal train` again."
 
 
 class Inputs:

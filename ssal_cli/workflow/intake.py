@@ -1,6 +1,7 @@
 """Taking a source's images into a project."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ssal_cli.errors import UsageError
-from ssal_cli.progress import warn
+from ssal_cli.progress import note, warn
 from ssal_cli.project.hdf5 import write_arrays
-from ssal_cli.project.state import Part
+from ssal_cli.project.state import Part, State
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import FeatureSplit
-from ssal_cli.sources.scan import scan
+from ssal_cli.sources.scan import STORED_SIDE, Scan, scan
 
 MAX_IMAGES = 5_000_000
 UNREADABLE_SHOWN = 20
@@ -62,18 +63,59 @@ def choose_rows(
     return rows
 
 
-def take_images(source: str, name: str, split: Split, rows: np.ndarray, decoding: Decoding) -> Intake:
+def decoding_of(state: State) -> Decoding:
+    if state.side is None:
+        raise UsageError("This project has ready-made features and no images.")
+    return Decoding(min(state.side, STORED_SIDE), state.white)
+
+
+def take_images(
+    source: str, name: str, split: Split, rows: np.ndarray, decoding: Decoding, may_be_empty: bool = False
+) -> Intake:
     found = scan(split, rows.tolist(), decoding)
     unreadable = dict(sorted(found.unreadable.items()))
-    for path, reason in list(unreadable.items())[:UNREADABLE_SHOWN]:
-        warn(f"Skipped {path}: {reason}.")
-    if len(unreadable) > UNREADABLE_SHOWN:
-        warn(f"Skipped {len(unreadable) - UNREADABLE_SHOWN:,} more. The project's journal lists them all.")
-    if not found.rows:
+    warn_skipped(unreadable)
+    if not (found.rows or may_be_empty):
         raise UsageError(f"{source} has no readable image.")
+    if split.root:
+        _describe(found, decoding)
     paths, labels = [split.names[row] for row in found.rows], [split.labels[row] for row in found.rows]
-    columns = {"digests": np.array(found.digests, np.uint64)}
-    return Intake(source, name, np.array(found.rows), paths, labels, columns, split.root, unreadable)
+    columns = {"digests": np.array(found.digests, np.uint64), "stamps": np.array(found.stamps, np.int64)}
+    return Intake(
+        source, name, np.array(found.rows, np.int64), paths, labels, columns, split.root, unreadable
+    )
+
+
+def warn_skipped(reasons: dict[str, str]) -> None:
+    for path, reason in list(reasons.items())[:UNREADABLE_SHOWN]:
+        warn(f"Skipped {path}: {reason}.")
+    if len(reasons) > UNREADABLE_SHOWN:
+        warn(f"Skipped {len(reasons) - UNREADABLE_SHOWN:,} more.")
+
+
+def _describe(found: Scan, decoding: Decoding) -> None:
+    if set(found.modes) - {"RGB"}:
+        note("Kinds of image: " + "; ".join(f"{count:,} {kind}" for kind, count in found.modes.most_common()))
+    for names, what in (
+        (found.blank, "are almost one flat grey"),
+        (found.clipped, f"are mostly at or above {decoding.white:g}, this project's value for white"),
+    ):
+        if names:
+            warn(f"{len(names):,} images, such as {min(names)}, {what}.")
+
+
+def duplicates(digests: np.ndarray, paths: Sequence[str]) -> list[list[str]]:
+    """The paths in each group of images with the same content."""
+    values, counts = np.unique(digests, return_counts=True)
+    groups: dict[int, list[str]] = {}
+    for row in np.flatnonzero(np.isin(digests, values[counts > 1])).tolist():
+        groups.setdefault(int(digests[row]), []).append(paths[row])
+    return list(groups.values())
+
+
+def in_folders(paths: Sequence[str], folders: Sequence[str]) -> np.ndarray:
+    starts = tuple(f"{folder}/" for folder in folders)
+    return np.array([path.startswith(starts) for path in paths], bool)
 
 
 def take_features(source: str, name: str, split: FeatureSplit, rows: np.ndarray) -> Intake:

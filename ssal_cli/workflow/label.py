@@ -1,13 +1,19 @@
 """Getting labels into a project."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ssal_cli.errors import UsageError
-from ssal_cli.labeling.answers import Matcher, read_answers
+from ssal_cli.errors import SsalError, UsageError
+from ssal_cli.labeling.answers import Matcher
+from ssal_cli.labeling.finder import Finder
+from ssal_cli.labeling.formats import read_answers
+from ssal_cli.labeling.names import new_names
+from ssal_cli.labeling.record import record, require_unchanged
 from ssal_cli.project import hidden
 from ssal_cli.project.store import Project
+from ssal_cli.workflow.classes import add_classes
 
 
 def ask_oracle(project: Project) -> dict[str, Any]:
@@ -16,40 +22,63 @@ def ask_oracle(project: Project) -> dict[str, Any]:
         pending = project.state.pending
         if not pending:
             raise UsageError("No batch is waiting for labels. Run `ssal select --budget N` first.")
-        truth = hidden.reveal(project.folder, "pool")
-        labels = {
-            image: truth[row] for image, row in zip(pending, project.pool.rows_of(pending), strict=True)
-        }
-        return record(project, labels, "oracle")
+        truth, former = hidden.reveal(project.folder, "pool"), project.state.former
+        names = [truth[row] for row in project.pool.rows_of(pending)]
+        labels = {image: former.get(name, name) for image, name in zip(pending, names, strict=True)}
+        return standing(project, record(project, labels, "oracle"))
 
 
 def import_labels(project: Project, file: Path, new_classes: Sequence[str] = ()) -> dict[str, Any]:
     answers = read_answers(file)
     with project.writing():
-        matcher = Matcher(
-            project.pool.ids.tolist(), project.pool.paths, [*project.state.classes, *new_classes]
-        )
-        return record(project, matcher.match(answers, file), str(file.absolute()), new_classes)
+        state = project.state
+        new_classes = new_names(new_classes, state.classes)
+        matched = Matcher(_finder(project), [*state.classes, *new_classes], state.former).match(answers, file)
+        labels = {image: label for image, label in matched.items() if label}
+        require_unchanged(project, [image for image in labels if labels[image] != state.label_of(image)])
+        # A skip in another tool never takes a label away.
+        skipped = [image for image, label in matched.items() if not (label or state.label_of(image))]
+        return standing(project, record(project, labels, str(file.absolute()), new_classes, skipped))
 
 
-def record(
-    project: Project, labels: dict[int, str], origin: str, new_classes: Sequence[str] = ()
+def label_on_page(
+    project: Project, port: int | None, browser: bool, new_classes: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Commit what is new among the labels. The caller holds the lock."""
+    """Serve the page until the user stops it, and report what has changed meanwhile."""
+    from ssal_cli.labeling.server import serve
+
     state = project.state
-    news = {image: label for image, label in labels.items() if state.labels.get(image) != label}
-    changed = sum(image in state.labels for image in news)
-    classes = [name for name in dict.fromkeys([*new_classes, *news.values()]) if name not in state.classes]
-    if news or classes:
-        project.commit(
-            {"event": "labels", "origin": origin, "classes": classes, "labels": list(news.items())}
+    if state.side is None:
+        raise UsageError(
+            "There are no images to show. Fill in the batch's label column, then run `ssal label FILE`."
         )
-    return {
-        "round": state.round,
-        "added": len(news) - changed,
-        "changed": changed,
-        "new_classes": classes,
-        "labeled": len(state.labels),
-        "pending": len(state.pending),
-        "next": project.next_command(),
+    labels, classes, skipped = state.labels | state.audit_labels, list(state.classes), set(state.skipped)
+    if new_classes:
+        add_classes(project, new_classes)
+    serve(Project(project.folder), port, browser)
+    with suppress(SsalError), project.writing():
+        pass  # The page leaves the derived files for now.
+    project.refresh()
+    now = state.labels | state.audit_labels
+    changes = {
+        "added": len(now.keys() - labels.keys()),
+        "changed": sum(now.get(image) != label for image, label in labels.items()),
+        "skipped": sorted(state.skipped - skipped),
+        "new_classes": [name for name in state.classes if name not in classes],
     }
+    return standing(project, changes)
+
+
+def _finder(project: Project) -> Finder:
+    state, images, ever = project.state, project.images, project.catalog("ever")
+    replaced = [ever.paths[row] for row in ever.rows_of(list(state.gone))] if state.gone else []
+    unreadable = [path for part in state.parts for path in part.unreadable]
+    return Finder(
+        images.ids.tolist(), images.paths, images.digests.tolist(), state.parts[0].root, replaced, unreadable
+    )
+
+
+def standing(project: Project, changes: dict[str, Any]) -> dict[str, Any]:
+    state = project.state
+    totals = {"labeled": len(state.labels), "audited": len(state.audit_labels), "pending": len(state.pending)}
+    return {"round": state.round, **changes, **totals, "next": project.next_command()}

@@ -13,46 +13,51 @@ from torch import Tensor
 from ssal_cli.cache import remembered_array
 from ssal_cli.data.feeds import FeatureFeed
 from ssal_cli.errors import UsageError
-from ssal_cli.files import write_file
 from ssal_cli.models.backbones import RANDOM
 from ssal_cli.progress import note
-from ssal_cli.project.hdf5 import read_array
+from ssal_cli.project.outputs import saved
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
 from ssal_cli.settings import validate
-from ssal_cli.sources.tables import format_table
 from ssal_cli.strategies import DEFAULT, load_strategy
 from ssal_cli.strategies.base import Head, Pool, choose
+from ssal_cli.workflow.batch import eligible_rows, require_untouched, write_batch
 from ssal_cli.workflow.configure import REMEMBERED
-from ssal_cli.workflow.inputs import EMBEDDINGS, RETRAIN, Inputs, config_of, load_network
+from ssal_cli.workflow.inputs import Inputs, config_of, load_network
 from ssal_cli.workflow.probe import ModelProbe
 from ssal_cli.workflow.train import configure
 
-HEADER = ("id", "path", "label")
-SHARED_SETTINGS = (*REMEMBERED, "device")
+SHARED_SETTINGS = (*REMEMBERED, "device", "seed")
+STRATEGY_PREFIX = "strategy."
+"""Tells a strategy's settings from those of training, in commands that take both."""
 
 
 def select(
     project: Project,
     budget: int,
     strategy: str = DEFAULT,
-    seed: int | None = None,
     overrides: Mapping[str, Any] = {},
     replace: bool = False,
 ) -> dict[str, Any]:
-    """`overrides` holds the strategy's settings, and those that name the backbone and the device."""
+    """`overrides` holds the strategy's settings, and those that name the backbone, device and seed."""
     kind = load_strategy(strategy)
     settings = validate(
-        kind.Config, {key: value for key, value in overrides.items() if key not in SHARED_SETTINGS}
+        kind.Config,
+        {
+            key.removeprefix(STRATEGY_PREFIX): value
+            for key, value in overrides.items()
+            if key not in SHARED_SETTINGS
+        },
     )
     with project.writing():
         state = project.state
         if not replace:
-            _require_untouched(project)
-        left = len(project.pool) - len(state.labels)
+            require_untouched(project)
+        eligible = eligible_rows(project)
+        left = int(eligible.sum())
         if not 1 <= budget <= left:
             raise UsageError(
-                f"The budget must be from 1 to {left:,}, the images without a label, not {budget:,}."
+                f"The budget must be from 1 to {left:,}, the images left to label, not {budget:,}."
             )
         if kind.needs_model and not state.model:
             raise UsageError(
@@ -62,9 +67,9 @@ def select(
         config, remembered = configure(
             project, {key: overrides[key] for key in SHARED_SETTINGS if key in overrides}
         )
-        pool = _pool(project, Inputs(state, project.pool, config), blind=strategy == "random")
+        pool = _pool(project, Inputs(state, project.pool, config), eligible, blind=strategy == "random")
 
-        seed = state.seed if seed is None else seed
+        seed = config.seed
         started = time.perf_counter()
         picks = choose(
             kind(settings),
@@ -74,8 +79,7 @@ def select(
         )
         seconds = round(time.perf_counter() - started, 3)
         ids = project.pool.ids[picks.rows.numpy()].tolist()
-        file = project.round_folder(state.round) / f"batch-{state.events}.csv"
-        write_file(file, _blank_batch(project, ids))
+        file = write_batch(project, ids)
         result = {
             "round": state.round,
             "strategy": strategy,
@@ -96,29 +100,7 @@ def select(
     return result | {"batch": str(file), "next": "ssal label"}
 
 
-def _blank_batch(project: Project, ids: list[int]) -> bytes:
-    paths = [project.pool.paths[row] for row in project.pool.rows_of(ids)]
-    return format_table(HEADER, [(image, path, "") for image, path in zip(ids, paths, strict=True)])
-
-
-def _require_untouched(project: Project) -> None:
-    batch, pending = project.state.batch, project.state.pending
-    if not (batch and pending):
-        return
-    file = project.folder / batch.file
-    if batch.touched:
-        raise UsageError(
-            f"The last batch is partly labelled, with {len(pending):,} to go. Finish it with `ssal label`, "
-            "or give up the rest with `ssal select --replace`."
-        )
-    if file.is_file() and file.read_bytes() != _blank_batch(project, batch.ids):
-        raise UsageError(
-            f"Someone has edited the last batch. Import it with `ssal label {file}`, "
-            "or leave it with `ssal select --replace`."
-        )
-
-
-def _pool(project: Project, inputs: Inputs, blind: bool) -> Pool:
+def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -> Pool:
     """From the round's model if there is one, else from the frozen backbone. A `blind` pool has no features."""
     state, device, config = project.state, inputs.device, inputs.config
     model = project.current_model() if state.model and not blind else None
@@ -155,7 +137,7 @@ def _pool(project: Project, inputs: Inputs, blind: bool) -> Pool:
     pool = Pool(
         embeddings=torch.zeros(len(labels), 1, device=device),
         labels=labels.to(device),
-        eligible=(labels < 0).to(device),
+        eligible=torch.from_numpy(eligible).to(device),
         classes=len(state.classes),
         frozen=frozen,
         remember=remember,
@@ -176,9 +158,7 @@ def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> No
         )
 
     def read(name: str) -> Tensor:
-        return torch.from_numpy(read_array(project.folder / model.folder / EMBEDDINGS, name, RETRAIN)).to(
-            inputs.device
-        )
+        return torch.from_numpy(saved(project, model, name)).to(inputs.device)
 
     def probe() -> ModelProbe:
         # Weight noise of a thousandth is below TF32's rounding.

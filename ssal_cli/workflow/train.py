@@ -6,6 +6,7 @@ import platform
 import time
 from collections.abc import Mapping
 from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,15 @@ from ssal_cli.methods import load_method
 from ssal_cli.models.network import trained_state
 from ssal_cli.progress import note, warn
 from ssal_cli.project.hdf5 import write_arrays
+from ssal_cli.project.outputs import EMBEDDINGS, WEIGHTS
 from ssal_cli.project.store import Project
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.config import TrainConfig
 from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import Trained, Trainer
-from ssal_cli.workflow.configure import REMEMBERED, with_remembered
-from ssal_cli.workflow.inputs import EMBEDDINGS, WEIGHTS, Inputs
+from ssal_cli.workflow.configure import ABOUT_THE_IMAGES, REMEMBERED, with_remembered
+from ssal_cli.workflow.files import set_aside_faulty
+from ssal_cli.workflow.inputs import Inputs
 
 UNSEEN_LOGIT = -1e4
 """Of a class that has no label yet, and so no row in the head."""
@@ -46,7 +49,8 @@ def configure(project: Project, overrides: Mapping[str, Any]) -> tuple[TrainConf
         raise UsageError("This project has ready-made features and no images, so only --tune head works.")
     # What the preset chose is not pinned, so that another backbone brings its own defaults.
     pinned = {"preset", "backbone", *given}
-    return config, {key: getattr(config, key) for key in REMEMBERED if key in pinned}
+    remembered = {key: getattr(config, key) for key in REMEMBERED if key in pinned}
+    return config, remembered | {key: attrgetter(key)(config) for key in ABOUT_THE_IMAGES if key in given}
 
 
 def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,6 +59,8 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
         state = project.state
         config, remembered = configure(project, overrides)
         task, classes = _task(project)
+        if set_aside_faulty(project):
+            task, classes = _task(project)
         inputs = Inputs(state, project.pool, config)
         trainer = Trainer(config, task, inputs.features, inputs.images, inputs.device)
         if state.pending:

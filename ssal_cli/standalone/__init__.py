@@ -1,0 +1,1 @@
+"""Copied next to an exported model, and never imported by ssal."""

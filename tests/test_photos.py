@@ -1,0 +1,346 @@
+"""Images as they really are, and folders that change under a project."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from photo_support import FROZEN, answer, by_path, label_by_folder, predictions, start, truth
+from PIL import Image
+from support import MODES, ROOT, make_photos, python
+
+from ssal_cli.labeling.preview import preview
+from ssal_cli.project.store import Project
+from ssal_cli.reporting.interval import wilson
+from ssal_cli.sources.decode import Decoding, UnreadableImage, open_image, to_rgb, to_square
+
+HEAD = MODES["head"]
+
+
+def encoded(image, format="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def rgb(stored, white=65535):
+    return np.asarray(to_rgb(open_image(stored), 64, white))
+
+
+def deep_colour_png(values):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    header = struct.pack(">IIBBBBB", values.shape[1], len(values), 16, 2, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(rows))
+        + chunk(b"IEND", b"")
+    )
+
+
+def tiff(values):
+    height, width, channels = values.shape
+    tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 1, 262: 2, 273: 8, 277: channels}
+    tags |= {278: height, 279: values.nbytes}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    body = values.tobytes() + struct.pack("<H", len(tags)) + entries + bytes(4)
+    return b"II*\0" + struct.pack("<I", 8 + values.nbytes) + body
+
+
+STORED_AS = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_all_eight_orientations_come_out_upright_in_training_and_previews(format):
+    upright = np.zeros((32, 48, 3), np.uint8)
+    upright[:16, :16] = 255
+    for orientation, turn in STORED_AS.items():
+        exif = Image.Exif()
+        exif[274] = orientation
+        stored = encoded(Image.fromarray(np.ascontiguousarray(turn(upright))), format, exif=exif)
+        assert np.abs(rgb(stored) - upright.astype(int)).mean() < 4
+        assert np.abs(rgb(preview(stored, 64, 255)) - upright.astype(int)).mean() < 4
+        assert to_square(open_image(stored), Decoding(8))[:, 1, 1].min() > 200
+
+
+@pytest.mark.parametrize(
+    ("mode", "format"),
+    [("L", "JPEG"), ("P", "PNG"), ("RGBA", "WEBP"), ("CMYK", "JPEG"), ("CMYK", "TIFF"), ("RGB", "BMP")],
+)
+def test_every_mode_keeps_its_colour(mode, format):
+    image = Image.new("RGB", (8, 8), (204, 51, 0))
+    expected = np.asarray(image.convert("L").convert("RGB") if mode == "L" else image, int)
+    assert np.abs(rgb(encoded(image.convert(mode), format)) - expected).max() < 8
+
+
+def test_twelve_bit_data_uses_the_whole_range_by_one_rule(ssal, tmp_path):
+    ramp = np.linspace(0, 4095, 256).astype("<u2").reshape(16, 16)
+    colour = np.dstack([ramp, ramp // 2, ramp // 4])
+    files = {
+        "grey.png": encoded(Image.fromarray(ramp)),
+        "dim.tif": encoded(Image.fromarray(ramp // 2), "TIFF"),
+    }
+    files |= {"colour.png": deep_colour_png(colour), "colour.tif": tiff(colour)}
+    (tmp_path / "deep").mkdir()
+    for name, content in files.items():
+        (tmp_path / "deep" / name).write_bytes(content)
+    assert ssal("init", tmp_path / "deep")["pool"] == 4
+    assert Project(ssal.project).state.white == 4095
+    assert (rgb(files["grey.png"], 4095).max(), rgb(files["dim.tif"], 4095).max()) == (255, 127)
+    for name in ("colour.png", "colour.tif"):
+        assert np.abs(rgb(files[name], 4095) - colour * (255 / 4095)).max() <= 0.51
+
+
+def test_init_names_what_it_skips_and_what_it_drops(ssal, photos):
+    noise = np.random.default_rng(0).integers(0, 256, (16, 16, 5), np.uint8)
+    whole = encoded(Image.fromarray(noise[..., :3].repeat(8, 0)), "JPEG")
+    huge = bytearray(encoded(Image.new("L", (1, 1)), "BMP"))
+    huge[18:26] = struct.pack("<II", 20_000, 20_000)
+    files = {
+        "cut.JPG": whole[:-400],
+        "empty.png": b"",
+        "huge.bmp": huge,
+        "five.tif": tiff(noise),
+        "a.heic": b"x",
+    }
+    files |= {"four.tif": encoded(Image.fromarray(noise[..., :4]), "TIFF"), "Ünï code.JPEG": whole}
+    files |= {"flat.png": encoded(Image.new("L", (16, 16), 9)), ".hidden.jpg": whole, ".cache/x.jpg": whole}
+    files["twin.png"] = (photos / "red/000.png").read_bytes()
+    for name, content in files.items():
+        (photos / name).parent.mkdir(exist_ok=True)
+        (photos / name).write_bytes(content)
+    result = ssal("init", photos)
+    assert (result["pool"], result["unreadable"], result["duplicates"], result["classes"]) == (64, 4, 1, [])
+    for words in (
+        "cut.JPG",
+        "empty file",
+        "150 megapixels",
+        "5 channels",
+        "a.heic",
+        "fourth channel dropped",
+        "flat.png",
+        "1 grey",
+    ):
+        assert words in ssal.stderr
+    assert ssal("status", "--files")["files"]["duplicates"] == {"twin.png": "same as red/000.png"}
+    assert (rgb(files["four.tif"]) == noise[..., :3]).all()
+    assert all((photos / name).read_bytes() == content for name, content in files.items())
+    assert ssal("add", photos)["unreadable"] == 4
+
+
+@given(st.sampled_from(["JPEG", "PNG", "TIFF", "WEBP", "BMP"]), st.integers(0, 400), st.binary(max_size=3))
+def test_a_damaged_file_gives_pixels_or_a_reason(format, place, noise):
+    whole = encoded(Image.linear_gradient("L").resize((24, 24)), format)
+    try:
+        outcome = to_square(open_image(whole[:place] + noise + whole[place + 3 :]), Decoding(8)).shape
+    except UnreadableImage as reason:
+        outcome = bool(str(reason))
+    assert outcome in ((3, 8, 8), True)
+
+
+def test_add_never_renumbers_and_twice_changes_nothing(ssal, photos, tmp_path):
+    start(ssal, photos)
+    before = by_path(ssal)
+    make_photos(photos / "aaa", per_class=1, seed=1)
+    other = make_photos(tmp_path / "card", per_class=2, seed=2)
+    assert ssal("add", photos / "aaa")["added"] == 3
+    assert ssal("add", other)["pool"] == 69
+    after, journal = by_path(ssal), ssal.journal()
+    assert before.items() <= after.items()
+    assert (after["aaa/blue/000.png"], after[str(other / "blue/000.png")]) == (60, 63)
+    assert [ssal("add", folder)["added"] for folder in (photos, other)] == [0, 0]
+    assert ssal.journal() == journal
+    moved = other.rename(tmp_path / "card two")
+    assert ssal("add", moved)["moved"] == 6
+    assert by_path(ssal)[str(moved / "blue/000.png")] == 63
+
+
+def test_a_moved_folder_and_a_renamed_file_keep_ids_and_labels(ssal, photos, tmp_path):
+    start(ssal, photos, train=True)
+    labels, moved = Project(ssal.project).state.labels, photos.rename(tmp_path / "moved")
+    assert "ssal add" in ssal.fails("select", "--budget", 3)
+    (moved / "blue/000.png").rename(moved / "new name.png")
+    result = ssal("add", moved)
+    assert (result["added"], result["set_aside"], result["model"], result["source"]) == (
+        0,
+        0,
+        "current",
+        str(moved),
+    )
+    assert by_path(ssal)["new name.png"] == 0
+    assert Project(ssal.project).state.labels == labels
+    shutil.rmtree(tmp_path / "cache")
+    assert len(ssal("select", "--budget", 3)["ids"]) == 3
+
+
+def test_a_changed_file_gets_neither_old_features_nor_the_old_label(ssal, photos, tmp_path):
+    for name in ("blue/000.png", "blue/019.png"):
+        (photos / name).write_bytes(encoded(Image.open(photos / name), "BMP"))
+    start(ssal, photos, train=True)
+    original = (photos / "blue/000.png").read_bytes()
+    for number, name in enumerate(("blue/000.png", "blue/019.png")):
+        # Same size and same time, as after `cp -p`.
+        times = (photos / name).stat()
+        (photos / name).write_bytes(encoded(Image.new("RGB", (16, 16), (210, 50, number)), "BMP"))
+        os.utime(photos / name, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+    assert "blue/000.png" not in predictions(ssal, tmp_path)
+    assert "blue/000.png: its content has changed" in ssal.stderr
+    assert 19 not in ssal("select", "--budget", 50, "--strategy", "random")["ids"]
+    assert ssal("export", "--format", "folders", "--out", tmp_path / "out")["images"] == 8
+    assert "has changed" in ssal.fails("label", answer(tmp_path, {19: "red"}))
+    assert ssal("train", *HEAD)["labeled"] == 8
+
+    assert ssal("add", photos)["added"] == 2
+    row = predictions(ssal, tmp_path)["blue/000.png"]
+    assert (row["id"], row["label"], row["source"]) == ("60", "red", "predicted")
+    (tmp_path / "old.csv").write_text("path,label\nblue/000.png,blue\n")
+    assert "was replaced" in ssal.fails("label", tmp_path / "old.csv")
+
+    (photos / "blue/000.png").write_bytes(original)
+    result = ssal("add", photos)
+    assert (result["restored"], result["set_aside"], result["labeled"]) == (1, 1, 9)
+    assert by_path(ssal)["blue/000.png"] == 0
+
+
+def test_two_files_that_swap_names_keep_their_own_labels(ssal, photos):
+    start(ssal, photos)
+    first, second = photos / "blue/000.png", photos / "red/000.png"
+    contents = first.read_bytes(), second.read_bytes()
+    first.write_bytes(contents[1])
+    second.write_bytes(contents[0])
+    assert ssal("add", photos)["moved"] == 2
+    assert Project(ssal.project).state.labels[by_path(ssal)["blue/000.png"]] == "red"
+
+
+def test_a_file_that_breaks_later_is_skipped_even_without_the_cache(ssal, photos, tmp_path):
+    start(ssal, photos)
+    (photos / "red/010.png").unlink()
+    shutil.rmtree(tmp_path / "cache")
+    ssal("train", *HEAD)
+    assert "red/010.png" in ssal.stderr
+    assert ssal("status")["pool"] == 59
+
+
+def test_selection_needs_no_labels_or_classes_and_augmentation_is_remembered(ssal, photos, tmp_path):
+    ssal("init", photos)
+    assert len(set(ssal("select", "--budget", 9, *FROZEN)["ids"])) == 9
+    label_by_folder(ssal, tmp_path)
+    ssal("train", *HEAD, "--set", "augment.color=false", "--set", "augment.flip=false")
+    ssal("select", "--budget", 2)
+    ssal("train", *HEAD, "--set", "augment.flip=true")
+    augment = Project(ssal.project).state.model.settings["augment"]
+    assert (augment["color"], augment["flip"]) == (False, True)
+
+
+def test_the_audit_scores_with_an_interval_and_never_trains(ssal, photos, tmp_path):
+    shutil.copytree(photos, tmp_path / "copies")
+    (tmp_path / "copies").rename(photos / "copies")
+    start(ssal, photos, train=True)
+    assert "--audit" in ssal.fails("evaluate")
+    audit = ssal("evaluate", "--audit", 10)["ids"]
+    assert "no label yet" in ssal.fails("evaluate")
+    labels = {image: truth(ssal)[image] for image in audit}
+    result = ssal("label", answer(tmp_path, labels))
+    assert (result["added"], result["labeled"], result["audited"]) == (10, 9, 10)
+    scores, rows = ssal("evaluate"), {int(row["id"]): row for row in predictions(ssal, tmp_path).values()}
+    assert (scores["scored_on"], scores["scored"], scores["accuracy"]) == ("audit batch", 10, 1)
+    assert scores["interval"] == pytest.approx([0.7225, 1], abs=1e-4)
+    assert set(scores["per_class_recall"]) == set(labels.values())
+    assert {rows[image]["source"] for image in audit} == {"given"}
+
+    ssal("label", answer(tmp_path, {audit[0]: "other"}))
+    assert ssal("evaluate")["accuracy"] == 0.9
+    assert ssal("train", *HEAD)["labeled"] == 9
+    pool = Project(ssal.project).pool
+    out = np.isin(pool.digests, pool.digests[audit])
+    picked = ssal("select", "--budget", 120 - 9 - out.sum(), "--strategy", "random")["ids"]
+    assert not out[picked].any()
+
+
+@given(st.integers(1, 10**6), st.floats(0, 1))
+def test_the_interval_holds_its_estimate(count, share):
+    low, high = wilson(share, count)
+    assert 0 <= low <= share + 1e-9 and share - 1e-9 <= high <= 1
+
+
+def test_a_held_out_site_and_its_copies_stay_out_of_training(ssal, tmp_path):
+    sites = tmp_path / "sites"
+    make_photos(sites / "north", 6)
+    make_photos(sites / "south", 4, seed=1)
+    shutil.copy(sites / "south/red/000.png", sites / "north/red/copy.png")
+    assert "no such folder" in ssal.fails("init", sites, "--hold-out", "west")
+    result = ssal("init", sites, "--hold-out", "south")
+    assert (result["pool"], result["test"]) == (18, 13)
+    make_photos(sites / "south/later", 1, seed=2)
+    result = ssal("add", sites)
+    assert (result["pool"], result["test"]) == (18, 16)
+    ssal("select", "--budget", 18, *FROZEN)
+    label_by_folder(ssal, tmp_path)
+    ssal("train", *HEAD)
+    with Path(ssal("evaluate", "--audit", 16)["batch"]).open() as file:
+        assert all(row["path"].startswith("south/") or "copy" in row["path"] for row in csv.DictReader(file))
+    label_by_folder(ssal, tmp_path)
+    scores = ssal("evaluate")
+    assert (scores["scored_on"], scores["scored"], scores["labeled"]) == ("held-out folders", 16, 18)
+    assert len(predictions(ssal, tmp_path)) == 34
+
+
+def test_review_finds_the_wrong_label(ssal, photos, tmp_path):
+    start(ssal, photos)
+    ssal("label", answer(tmp_path, {5: "red"}))
+    ssal("train", *HEAD)
+    doubts = ssal("review")["doubts"]
+    assert [(each["id"], each["label"], each["suggested"]) for each in doubts] == [(5, "red", "blue")]
+
+
+def test_classes_are_added_renamed_and_merged_in_any_round(ssal, photos, tmp_path):
+    test = make_photos(tmp_path / "test", 3, seed=5)
+    (test / "empty").mkdir()
+    start(ssal, photos, "--test", test, train=True)
+    accuracy = ssal("evaluate")["accuracy"]
+    assert ssal("classes", "add", "unseen")["labels"]["unseen"] == 0
+    assert ssal("classes", "rename", "red", "warm")["classes"] == ["blue", "green", "warm", "unseen"]
+    assert ssal("evaluate")["accuracy"] == accuracy > 0.7
+    assert ssal("label", tmp_path / "known.csv")["changed"] == 0
+    assert "merge" in ssal.fails("classes", "rename", "blue", "Green")
+    assert "blue" in ssal.fails("classes", "merge", "bleu", "green")
+    assert ssal("classes", "merge", "blue", "green")["labels"] == {"green": 6, "warm": 3, "unseen": 0}
+    assert ssal("status")["model"] != "current"
+    ssal("train", *HEAD)
+    assert set(ssal("evaluate")["per_class_recall"]) == {"green", "warm"}
+    assert len(ssal("select", "--budget", 2)["ids"]) == 2
+
+
+def test_known_class_folders_may_bring_images_of_their_own(ssal, photos, tmp_path):
+    known = make_photos(tmp_path / "known", 2, seed=3)
+    shutil.copy(photos / "red/007.png", known / "red/renamed.png")
+    (known / "red/broken.png").write_bytes(b"no")
+    result = ssal("init", photos, "--labels", known, "--pool-size", 20)
+    assert (result["pool"], result["labeled"], result["unreadable"]) == (20, 7, 1)
+    assert Project(ssal.project).state.labels[47] == "red"
+
+
+def test_the_save_benchmark_runs():
+    done = python(ROOT / "benchmarks/photos.py", "save", "--pool", 300, "--saves", 5)
+    assert json.loads(done.stdout)["labels_on_disk"] == 5, done.stderr
