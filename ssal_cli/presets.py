@@ -40,7 +40,7 @@ FROM_SCRATCH: dict[str, Any] = {
         "ema": 0.999,
     },
 }
-"""Replaces a preset's fine-tuning recipe when the backbone is a wide ResNet, which has no pretrained weights."""
+"""Replaces a preset's fine-tuning recipe for a wide ResNet, which has no pretrained weights."""
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"backbone": DINOV2_SMALL, "image_size": 112, "tune": "head", **_SHORT_RUNS},

@@ -32,9 +32,9 @@ def track(description: str, total: int) -> Iterator[Advance]:
 @contextmanager
 def _bar(description: str, total: int) -> Iterator[Advance]:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    columns = (*Progress.get_default_columns(), "{task.fields[status]}")
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[status]}"))
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total, status="")
 

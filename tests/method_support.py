@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ssal_cli.batch import Batch, Task, View
+from ssal_cli.geometry.graph import nearest_neighbours
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Step
 from ssal_cli.models.network import Output
@@ -125,7 +126,11 @@ def as_logits(inputs: Tensor) -> Output:
 
 
 def predicting(pool: Output, head: Callable[[Tensor], Tensor] | None = None) -> Any:
-    return SimpleNamespace(pool=lambda: pool, network=SimpleNamespace(head=head))
+    return SimpleNamespace(
+        pool=lambda: pool,
+        neighbours=lambda features, k: nearest_neighbours(features, k)[0],
+        network=SimpleNamespace(head=head),
+    )
 
 
 class Fixed(torch.nn.Module):

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from ssal_cli.cli import evaluate, label, photos, project, results, select, train
+from ssal_cli.cli import evaluate, experiments, label, photos, project, results, select, train
 from ssal_cli.errors import SsalError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     *(project.init, train.train, select.select, label.label, evaluate.evaluate, project.status),
     *(photos.add, photos.classes, photos.send, photos.review, results.predict, results.export),
+    *(experiments.run, experiments.compare),
 ):
     app.command()(command)
 app.command("list")(project.list_names)

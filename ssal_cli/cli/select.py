@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from ssal_cli.cli import options
 from ssal_cli.cli.output import show
@@ -10,8 +10,9 @@ from ssal_cli.strategies import DEFAULT
 
 
 def select(
-    budget: Annotated[int, Option(min=1, help="How many images to pick.")],
-    strategy: Annotated[str, Option(help="See `ssal list strategies`.")] = DEFAULT,
+    context: Context,
+    budget: options.Budget,
+    strategy: options.Strategy = DEFAULT,
     replace: Annotated[bool, Option("--replace", help="Give up the rest of a batch that was begun.")] = False,
     seed: options.Seed = None,
     preset: options.Preset = None,
@@ -26,20 +27,12 @@ def select(
 ) -> None:
     """Pick the images most worth labelling."""
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.configure import gather
 
-    typed = {
-        "preset": preset,
-        "backbone": backbone,
-        "weights": weights,
-        "image_size": image_size,
-        "device": device,
-    }
-    opened, overrides = Project(project), gather(config, assignments or [], typed)
+    opened, overrides = Project(project), options.overrides(context)
 
     from ssal_cli.workflow.select import select
 
-    result = select(opened, budget, strategy, seed, overrides, replace)
+    result = select(opened, budget, strategy, overrides, replace)
     show(
         result,
         as_json,

@@ -1,25 +1,22 @@
 """`train`."""
 
-from typing import Annotated
-
-from typer import Option
+from typer import Context
 
 from ssal_cli.cli import options
 from ssal_cli.cli.output import show
 
 
 def train(
-    ssl: Annotated[str | None, Option(metavar="METHOD", help="See `ssal list methods`.")] = None,
-    fa: Annotated[bool, Option("--fa", help="Add feature re-alignment.")] = False,
-    da: Annotated[
-        bool | None, Option("--da/--no-da", help="Distribution alignment.", show_default=False)
-    ] = None,
+    context: Context,
+    ssl: options.Method = None,
+    fa: options.Realign = False,
+    da: options.Align = None,
     preset: options.Preset = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
     image_size: options.ImageSize = None,
-    tune: Annotated[str | None, Option(metavar="head|lora|full", help="Which weights learn.")] = None,
-    steps: Annotated[int | None, Option(help="Steps of the last stage.")] = None,
+    tune: options.Tune = None,
+    steps: options.Steps = None,
     seed: options.Seed = None,
     device: options.Device = None,
     config: options.ConfigFile = None,
@@ -29,17 +26,8 @@ def train(
 ) -> None:
     """Train on the labelled and the unlabelled images."""
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.configure import gather
 
-    typed = {"ssl": ssl, "fa": fa or None, "method.da": da, "tune": tune, "steps": steps, "seed": seed}
-    typed |= {
-        "preset": preset,
-        "backbone": backbone,
-        "weights": weights,
-        "image_size": image_size,
-        "device": device,
-    }
-    opened, overrides = Project(project), gather(config, assignments or [], typed)
+    opened, overrides = Project(project), options.overrides(context)
 
     from ssal_cli.workflow.train import train
 

@@ -29,7 +29,7 @@ class Images:
         return self._cache.fetch(self.digests[rows], decode_all)
 
     def draws(self, rows: np.ndarray, view: str) -> np.ndarray:
-        """Uniform numbers that depend only on an image's content and the view's name, so that projects can share views."""
+        """Uniform numbers from an image's content and the view's name alone, so projects share views."""
         seeds = (hashlib.shake_128(f"{digest} {view}".encode()) for digest in self.digests[rows].tolist())
         return (
             np.frombuffer(b"".join(seed.digest(4 * DRAWS) for seed in seeds), "<u4").reshape(-1, DRAWS)

@@ -1,5 +1,6 @@
 """The nearest-neighbour graph, and smoothing features over it."""
 
+from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
@@ -11,6 +12,9 @@ from ssal_cli.geometry.distances import blocks, inner, spans, squared_norms, uni
 from ssal_cli.geometry.kmeans import Groups, kmeans
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.progress import track
+
+Remember = Callable[[str, Callable[[], Tensor]], Tensor]
+"""Caches, under a name that holds its parameters, a tensor that depends on the frozen features alone."""
 
 EXACT_UP_TO = 100_000
 CELLS_SEARCHED = 8
@@ -57,6 +61,19 @@ def nearest_neighbours(features: Tensor, k: int, exact_up_to: int = EXACT_UP_TO)
             search(left[block], everything, targets)
             advance(block.stop - block.start)
     return indices, similarities
+
+
+def forget(name: str, compute: Callable[[], Tensor]) -> Tensor:
+    return compute()
+
+
+def remembered_neighbours(features: Callable[[], Tensor], k: int, limit: int, remember: Remember) -> Tensor:
+    """The neighbours' indices, under the one name that selection and label propagation share."""
+
+    def compute() -> Tensor:
+        return nearest_neighbours(features(), k, limit)[0].int()
+
+    return remember(f"neighbours-{k}-exact-to-{limit}-then-{CELLS_SEARCHED}-cells", compute)
 
 
 def _largest(tile: Tensor, k: int, run: int = 64) -> tuple[Tensor, Tensor]:

@@ -67,6 +67,9 @@ class Predictor(Protocol):
     def labeled(self, view: View, visit: int) -> Output:
         """Every labelled image, under the augmentation of that visit."""
 
+    def neighbours(self, features: Tensor, k: int) -> Tensor:
+        """Each pool image's nearest rows: in selection's cached graph if the backbone is frozen."""
+
 
 class Method(nn.Module):
     """Turns a step into named, weighted losses, which the loop sums.

@@ -6,7 +6,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ssal_cli.batch import Task
-from ssal_cli.geometry.graph import nearest_neighbours
 from ssal_cli.methods.base import Predictor
 from ssal_cli.methods.guessing import ALIGNED
 from ssal_cli.methods.self_training import Balance, SelfTraining
@@ -30,6 +29,9 @@ class LabelPropagation(SelfTraining):
         iterations: Count = Field(20, description="Of conjugate gradients")
         balance: Balance = True
 
+    feature_variant = (
+        "The graph's edges are those of the frozen features; only their weights are the model's."
+    )
     presets = {"fast": ALIGNED | {"method.rounds": 1, "method.neighbours": 15, "method.reach": 0.9}}
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
@@ -38,7 +40,8 @@ class LabelPropagation(SelfTraining):
 
     def choose(self, predictor: Predictor, generation: int) -> tuple[Tensor, Tensor]:
         config, features = self.config, F.normalize(predictor.pool().features)
-        neighbours, cosines = nearest_neighbours(features, config.neighbours)
+        neighbours = predictor.neighbours(features, config.neighbours)
+        cosines = torch.stack([torch.linalg.vecdot(features, features[rows]) for rows in neighbours.T], 1)
         # Every class starts with the same mass, however many labels it has.
         seeds = features.new_zeros(len(features), self.classes)
         seeds[self.task.labeled_rows] = normalize(F.one_hot(self.task.targets, self.classes).T.to(seeds)).T

@@ -27,7 +27,12 @@ class Realign(Method):
         agreed_only: bool = Field(False, description="L_s only where the match has the accepted pseudo-label")
         ramp: Fraction = Field(0, description="Share of the run over which L_s rises")
 
-    views = {View.WEAK: Use.TRAINED, View.STRONG: Use.TRAINED, View.LABELED_STRONG: Use.TARGET}
+    views = {
+        View.LABELED: Use.TARGET,
+        View.WEAK: Use.TRAINED,
+        View.STRONG: Use.TRAINED,
+        View.LABELED_STRONG: Use.TARGET,
+    }
     weak_queue: Tensor
     strong_queue: Tensor
     targets: Tensor

@@ -14,8 +14,8 @@ def download(address: str) -> Path:
     # Only a finished download is noted, so that a part of a data set is never taken for all of it.
     finished = cache_folder() / "downloads" / quote(address, safe="")
     if finished.is_file():
-        folder, *files = map(Path, finished.read_text().split("\n"))
-        if files and all(file.is_file() for file in files):
+        folder, *kept = map(Path, finished.read_text().split("\n"))
+        if kept and all(file.is_file() for file in kept):
             return folder
 
     from huggingface_hub import HfApi, errors, snapshot_download

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ssal_cli.errors import UsageError
+from ssal_cli.geometry.graph import Remember, forget
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.settings import Settings
 from ssal_cli.strategies import DEFAULT
@@ -42,10 +43,6 @@ class Probe(Protocol):
         """Under a different augmentation for each view number, counted from 0."""
 
 
-def _forget(name: str, compute: Callable[[], Tensor]) -> Tensor:
-    return compute()
-
-
 @dataclass(kw_only=True)
 class Pool:
     """One row an image. All tensors are on one device, and a strategy changes none of them."""
@@ -62,8 +59,7 @@ class Pool:
     head: Head | None = None
     logits: Tensor | None = None
     probe: Callable[[], Probe] | None = None
-    remember: Callable[[str, Callable[[], Tensor]], Tensor] = _forget
-    """Caches, under a name that holds its parameters, a tensor that depends on the frozen features alone."""
+    remember: Remember = forget
     notes: list[str] = field(default_factory=list)
     """Each approximation, variant or sample that the last selection used."""
 

@@ -51,18 +51,15 @@ class Geometric(Strategy):
 
     def _neighbours(self, pool: Pool) -> Tensor:
         k, limit = self.config.smooth_neighbours, self.config.graph_limit
-        exact = len(pool.labels) <= limit
-        if not exact:
+        if len(pool.labels) > limit:
             pool.notes.append(
                 f"The neighbour graph is approximate: each image searched {graph.CELLS_SEARCHED} cells."
             )
 
-        def compute() -> Tensor:
-            features = require_finite(pool.frozen(), "features")
-            return graph.nearest_neighbours(features, k, limit)[0].int()
+        def features() -> Tensor:
+            return require_finite(pool.frozen(), "features")
 
-        name = f"neighbours-{k}-" + ("exact" if exact else f"cells{graph.CELLS_SEARCHED}")
-        return pool.remember(name, compute).to(pool.labels.device)
+        return graph.remembered_neighbours(features, k, limit, pool.remember).to(pool.labels.device)
 
 
 class Sampling(Geometric):

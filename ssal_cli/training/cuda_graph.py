@@ -1,4 +1,4 @@
-"""Replaying a step as one CUDA graph. With small batches, launching kernels takes longer than running them."""
+"""Replaying a step as one CUDA graph: with small batches, launching kernels outlasts running them."""
 
 from collections.abc import Callable
 from dataclasses import fields

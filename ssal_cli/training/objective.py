@@ -19,7 +19,8 @@ class Objective(nn.Module):
     def __init__(self, network: Network, methods: Sequence[Method], precision: torch.dtype) -> None:
         """The first method is the semi-supervised one. The others are plug-ins."""
         super().__init__()
-        self.network, self.methods, self.precision = network, nn.ModuleList(methods), precision
+        self.network, self.methods, self.precision = network, list(methods), precision
+        self.method_modules = nn.ModuleList(methods)
         self.recent = Queue(RECENT_PSEUDO_LABELS, 3, dtype=torch.float64)
         """Pool row, pseudo-label and weight."""
         self.log: dict[str, Tensor] = {}

@@ -15,7 +15,9 @@ from ssal_cli.training.objective import Objective
 
 def build_optimizer(objective: Objective, stage: Stage) -> torch.optim.Optimizer:
     network = objective.network
-    rates = dict.fromkeys([*network.head.parameters(), *objective.methods.parameters()], stage.head_rate)
+    rates = dict.fromkeys(
+        [*network.head.parameters(), *objective.method_modules.parameters()], stage.head_rate
+    )
     if network.adapter:
         rates |= dict.fromkeys(network.adapter.parameters(), stage.adapter_rate)
     if network.encoder:

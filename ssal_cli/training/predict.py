@@ -9,7 +9,8 @@ from torch.nn.utils import parametrize
 
 from ssal_cli.batch import View
 from ssal_cli.data.features import pass_size
-from ssal_cli.data.feeds import FEATURE_BLOCK, Feed, ImageFeed
+from ssal_cli.data.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
+from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
 from ssal_cli.hardware import autocast
 from ssal_cli.models.network import Network, Output
 
@@ -22,9 +23,10 @@ class Predictor:
         precision: torch.dtype,
         labeled_rows: np.ndarray | None = None,
         seed: int = 0,
+        remember: Remember = forget,
     ) -> None:
         self.network, self.feed, self.seed = network, feed, seed
-        self._labeled_rows = labeled_rows
+        self._labeled_rows, self._remember = labeled_rows, remember
         # The adapter alone is cheap enough to be exact.
         self._precision = precision if isinstance(feed, ImageFeed) else torch.float32
 
@@ -34,6 +36,12 @@ class Predictor:
     def labeled(self, view: View, visit: int) -> Output:
         assert self._labeled_rows is not None
         return self.augmented(self._labeled_rows, view, visit)
+
+    def neighbours(self, features: Tensor, k: int) -> Tensor:
+        if not isinstance(self.feed, FeatureFeed):
+            return nearest_neighbours(features, k)[0]
+        frozen = self.feed.pool
+        return remembered_neighbours(lambda: frozen, k, EXACT_UP_TO, self._remember).long()
 
     def plain(self, rows: np.ndarray) -> Output:
         return self._collect(self.feed.plain(rows, "Embedding images"), len(rows))

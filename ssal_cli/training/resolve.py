@@ -26,9 +26,8 @@ def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
         raise unknown("preset", preset, PRESETS)
     name = str(given.setdefault("ssl", methods.DEFAULT))
     method = methods.load_method(name)
-    if "method.da" in given and "da" not in method.Config.model_fields:
-        if given.pop("method.da") is not False:
-            raise UsageError(f"{name} has no pseudo-labels to which --da could be applied.")
+    if "da" not in method.Config.model_fields and given.pop("method.da", False):
+        raise UsageError(f"{name} has no pseudo-labels to which --da could be applied.")
 
     values = {"seed": 0, **flatten(PRESETS[preset])}
     values |= method.presets.get("fast" if preset == "accurate" else preset, {})

@@ -13,6 +13,7 @@ from ssal_cli.data.features import Features
 from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.data.images import Images
 from ssal_cli.errors import UsageError
+from ssal_cli.geometry.graph import Remember, forget
 from ssal_cli.hardware import pick_precision
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Method
@@ -46,11 +47,17 @@ def attach_encoder(network: Network, config: TrainConfig) -> None:
 
 class Trainer:
     def __init__(
-        self, config: TrainConfig, task: Task, features: Features, images: Images | None, device: torch.device
+        self,
+        config: TrainConfig,
+        task: Task,
+        features: Features,
+        images: Images | None,
+        device: torch.device,
+        remember: Remember = forget,
     ) -> None:
         self.config, self.task, self.device = config, task, device
         self.precision = pick_precision(device, config.precision)
-        self._features, self._images = features, images
+        self._features, self._images, self._remember = features, images, remember
         # Built once without sizes, so that a pairing that cannot work is refused before any long job.
         method = self._methods(width=4)[0]
         first = "full" if config.tune == "full" else "head"
@@ -157,7 +164,9 @@ class Trainer:
         return ImageFeed(self._images, self.config.image_size, Augment(self.config.augment), self.device)
 
     def _predictor(self, network: Network, feed: Feed) -> Predictor:
-        return Predictor(network, feed, self.precision, self.task.labeled_rows.numpy(), self.config.seed)
+        return Predictor(
+            network, feed, self.precision, self.task.labeled_rows.numpy(), self.config.seed, self._remember
+        )
 
     def _steps_before(self, phase: int) -> int:
         return sum(getattr(self.config, mode).steps for mode in self.phases[:phase])

@@ -1,11 +1,14 @@
 """A project's images and models, as the tensors that training and selection work on."""
 
+import hashlib
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from ssal_cli.cache import remembered_array
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.features import CachedFeatures, Features, ReadyFeatures
 from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
@@ -47,6 +50,13 @@ class Inputs:
             return ReadyFeatures(self._catalog.features)
         augment = Augment(self.config.augment)
         return CachedFeatures(self.images, self.config.encoder, augment, self.device, self.precision)
+
+    def remember(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
+        """Cache a tensor that depends on these images' frozen features alone."""
+        origin = "ready-made" if self.images is None else f"{self.config.encoder.key}-{self.images.name}"
+        key = hashlib.sha256(f"{origin} {name}".encode() + self._catalog.digests.tobytes()).hexdigest()[:32]
+        array = remembered_array(f"graphs/{key}.npz", lambda: compute().cpu().numpy())
+        return torch.from_numpy(array).to(self.device)
 
     def predictor(self, network: Network, precision: torch.dtype | None = None) -> Predictor:
         config = self.config

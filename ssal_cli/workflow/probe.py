@@ -19,7 +19,7 @@ class ModelProbe:
         self.variant = (
             None
             if self._on_images
-            else "The backbone is frozen: noise goes into the adapter and head, and views are cached ones with dropout."
+            else "The backbone is frozen: noise goes into the adapter and head, and views are cached ones."
         )
 
     def weights(self) -> list[Tensor]:

@@ -1,8 +1,7 @@
 """Choosing the next images to label."""
 
-import hashlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -10,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ssal_cli.cache import remembered_array
 from ssal_cli.data.feeds import FeatureFeed
 from ssal_cli.errors import UsageError
+from ssal_cli.geometry.graph import forget
 from ssal_cli.models.backbones import RANDOM
 from ssal_cli.progress import note
 from ssal_cli.project.outputs import saved
@@ -101,7 +100,7 @@ def select(
 
 
 def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -> Pool:
-    """From the round's model if there is one, else from the frozen backbone. A `blind` pool has no features."""
+    """From the round's model, or without one from the frozen backbone. A `blind` pool has no features."""
     state, device, config = project.state, inputs.device, inputs.config
     model = project.current_model() if state.model and not blind else None
     classes = model.classes if model else state.classes
@@ -125,22 +124,13 @@ def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -
             "Use `--strategy random` or a pretrained --backbone."
         )
 
-    def remember(name: str, compute: Callable[[], Tensor]) -> Tensor:
-        if not pretrained:
-            return compute()
-        origin = "ready-made" if inputs.images is None else f"{config.encoder.key}-{inputs.images.name}"
-        key = hashlib.sha256(f"{origin} {name}".encode() + project.pool.digests.tobytes()).hexdigest()[:32]
-        return torch.from_numpy(remembered_array(f"graphs/{key}.npz", lambda: compute().cpu().numpy())).to(
-            device
-        )
-
     pool = Pool(
         embeddings=torch.zeros(len(labels), 1, device=device),
         labels=labels.to(device),
         eligible=torch.from_numpy(eligible).to(device),
         classes=len(state.classes),
         frozen=frozen,
-        remember=remember,
+        remember=inputs.remember if pretrained else forget,
     )
     if model:
         _add_model(pool, project, model, inputs)
@@ -153,8 +143,8 @@ def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> No
     config = config_of(model, inputs.config.device)
     if inputs.images is not None and config.encoder != inputs.config.encoder:
         raise UsageError(
-            f"The model was trained on {config.backbone} at {config.image_size} pixels, and selection uses its "
-            "embeddings. To change the backbone, run `ssal train` with these options first."
+            f"The model was trained on {config.backbone} at {config.image_size} pixels, and selection "
+            "uses its embeddings. To change the backbone, run `ssal train` first."
         )
 
     def read(name: str) -> Tensor:

@@ -62,19 +62,18 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
         if set_aside_faulty(project):
             task, classes = _task(project)
         inputs = Inputs(state, project.pool, config)
-        trainer = Trainer(config, task, inputs.features, inputs.images, inputs.device)
+        trainer = Trainer(config, task, inputs.features, inputs.images, inputs.device, inputs.remember)
         if state.pending:
             warn(f"{len(state.pending):,} selected images have no label yet. `ssal label` adds them.")
-        note(
-            f"Training {config.ssl} on {len(task.targets):,} labels ({config.tune}; {describe(inputs.device)})."
-        )
+        hardware = f"{describe(inputs.device)}, {str(inputs.precision).removeprefix('torch.')}"
+        note(f"Training {config.ssl} on {len(task.targets):,} labels ({config.tune}; {hardware}).")
         checkpoint = Checkpoint(project.folder / "checkpoint.pt", _identity(project, config, task))
         trained = trainer.run(checkpoint)
 
         folder = project.round_folder(state.round) / f"model-{state.events}"
         predicted = _save(project, folder, trained, classes)
         used = float(trained.pseudo_labels[:, 2].mean()) if len(trained.pseudo_labels) else None
-        result = {
+        result: dict[str, Any] = {
             "round": state.round,
             "ssl": config.ssl,
             "labeled": len(task.targets),
@@ -94,11 +93,11 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
                 "classes": classes,
             }
             | {"settings": config.model_dump(), "remembered": remembered, "last_step": trained.log}
-            | {"predicted": predicted.tolist(), "hardware": f"{describe(inputs.device)}, {inputs.precision}"}
+            | {"predicted": predicted.tolist(), "hardware": hardware}
             | {"versions": {"ssal": __version__, "python": platform.python_version(), **versions}}
         )
         checkpoint.path.unlink(missing_ok=True)
-    for warning in result["warnings"]:  # type: ignore[attr-defined]
+    for warning in result["warnings"]:
         warn(warning)
     return result | {"embeddings": str(folder / EMBEDDINGS), "next": project.next_command()}
 
@@ -169,10 +168,8 @@ def _signs_of_collapse(predicted: np.ndarray, classes: list[str], used: float | 
     if predicted.max() > COLLAPSE_SHARE * predicted.sum():
         signs.append(
             f"The model may have collapsed: it calls {predicted.max() / predicted.sum():.0%} of the pool "
-            f"{classes[predicted.argmax()]!r}. If that is too many, try --da, or compare with --ssl supervised."
+            f"{classes[predicted.argmax()]!r}. If that is too many, try --da or --ssl supervised."
         )
     if used is not None and used < RARELY_USED:
-        signs.append(
-            "Almost no unlabelled image was confident enough to be used. Lower the threshold, or try freematch."
-        )
+        signs.append("Almost no unlabelled image was used. Lower the threshold, or try freematch.")
     return signs

@@ -1,0 +1,101 @@
+"""`run` and `compare`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from ssal_cli import methods, strategies
+from ssal_cli.cli import options
+from ssal_cli.cli.evaluate import show_scores
+from ssal_cli.cli.output import show, table
+from ssal_cli.errors import UsageError
+
+Rounds = Annotated[int, Option(min=0, help="How many times to select, label and train again.")]
+
+
+def run(
+    context: Context,
+    rounds: Rounds,
+    budget: options.Budget,
+    strategy: options.Strategy = strategies.DEFAULT,
+    ssl: options.Method = None,
+    fa: options.Realign = False,
+    da: options.Align = None,
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
+    weights: options.Weights = None,
+    image_size: options.ImageSize = None,
+    tune: options.Tune = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    project: options.ProjectFolder = options.DEFAULT_PROJECT,
+    as_json: options.Json = False,
+) -> None:
+    """Run a simulation up to a round, and score it. The same command continues a stopped run."""
+    from ssal_cli.project.store import Project
+    from ssal_cli.workflow.run import run
+
+    show_scores(run(Project(project), rounds, budget, strategy, options.overrides(context)), as_json)
+
+
+def compare(
+    context: Context,
+    source: Annotated[str, Argument(help="A labelled source, as for `init`.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Holds the runs and the tables.")],
+    rounds: Rounds = 1,
+    budget: options.Budget = 100,
+    method_names: Annotated[str, Option("--ssl", metavar="A,B", help="Methods.")] = methods.DEFAULT,
+    strategy: Annotated[str, Option(metavar="A,B", help="Strategies.")] = strategies.DEFAULT,
+    seeds: Annotated[str, Option(metavar="0,1,2", help="Each draws its own first labels.")] = "0,1,2",
+    with_fa: Annotated[bool, Option("--fa", help="Run each method with re-alignment as well.")] = False,
+    per_class: Annotated[int, Option(min=0, help="Labels a class to start with.")] = 1,
+    pool_size: Annotated[int | None, Option(min=1, help="Use a random subset of this size.")] = None,
+    shard: Annotated[str, Option(metavar="I/N", help="Do only this share of the runs, from 0/N on.")] = "0/1",
+    da: options.Align = None,
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
+    weights: options.Weights = None,
+    image_size: options.ImageSize = None,
+    tune: options.Tune = None,
+    steps: options.Steps = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    project: Annotated[Path | None, Option(hidden=True)] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare methods and strategies over seeds, beside the supervised and random baselines."""
+    share = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if not share or int(share[1]) >= int(share[2]):
+        raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard!r}.")
+    if not (_names(seeds) and all(seed.isdecimal() for seed in _names(seeds))):
+        raise UsageError(f"--seeds takes whole numbers, such as 0,1,2, not {seeds!r}.")
+    overrides = options.overrides(context)
+    if clash := {"ssl", "fa", "seed"} & set(overrides):
+        raise UsageError(f"`compare` varies {clash.pop()} itself. Use --ssl, --fa and --seeds.")
+
+    from ssal_cli.reporting.comparison import cells_of
+    from ssal_cli.workflow.compare import Protocol, arms_of, compare
+
+    result = compare(
+        out,
+        Protocol(source, per_class, pool_size, rounds, budget, overrides),
+        arms_of(_names(method_names), with_fa, _names(strategy) if rounds else []),
+        [int(seed) for seed in _names(seeds)],
+        (int(share[1]), int(share[2])),
+    )
+    lines = [
+        *table(cells_of(result["rows"])),
+        "Accuracy is mean ± standard deviation. Differences are paired by seed, ± their 95% interval.",
+        f"The baseline is supervised training on random labels. CSV, Markdown and LaTeX are in {out}.",
+    ]
+    show(result, as_json, *lines, *[f"Missing: {name}" for name in result["missing"]])
+
+
+def _names(listed: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in listed.split(",") if name.strip()))
