@@ -191,15 +191,17 @@ def test_from_a_cold_start_to_a_second_batch_of_a_hundred(ssal, tmp_path, server
     wait_for(page, "#done", "0 of 100")
     second, presses = shown(page), 0
     assert not set(first) & set(second)
-    for number in range(1, page.locator("section").count() + 1):
-        group = f"section:nth-child({number})"
-        suggested = page.inner_text(f"{group} h2")
-        wrong = [image for image in shown(page, group) if names[known[image]] != suggested]
+    for key, color in enumerate(COLORS, 1):
+        right = shown(page, f"section:has(h2[title='{names[color]}'])")
+        wrong = [image for image in second if known[image] == color and image not in right]
         for image in wrong:
             page.click(f"figure[data-id='{image}']")
-            page.keyboard.press(str(1 + list(COLORS).index(known[image])))
-        page.click(f"{group} button")
-        presses += 2 * len(wrong) + 1
+        if wrong:
+            page.keyboard.press(str(key))
+        presses += len(wrong) + bool(wrong)
+    while (confirm := page.locator("section button:visible")).count():
+        confirm.first.click()
+        presses += 1
     wait_for(page, "#done", "100 of 100")
     assert presses <= 100
     assert state(ssal).labels == {image: names[known[image]] for image in first[:-1] + second}

@@ -21,6 +21,9 @@ from ssal_cli.labeling.preview import preview
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import wilson
 from ssal_cli.sources.decode import Decoding, UnreadableImage, open_image, to_rgb, to_square
+from ssal_cli.workflow.add import add
+from ssal_cli.workflow.init import init
+from ssal_cli.workflow.label import import_labels
 
 HEAD = MODES["head"]
 
@@ -265,6 +268,7 @@ def test_the_audit_scores_with_an_interval_and_never_trains(ssal, photos, tmp_pa
     assert (result["added"], result["labeled"], result["audited"]) == (10, 9, 10)
     scores, rows = ssal("evaluate"), {int(row["id"]): row for row in predictions(ssal, tmp_path).values()}
     assert (scores["scored_on"], scores["scored"], scores["accuracy"]) == ("audit batch", 10, 1)
+    assert scores["baseline"] == {"accuracy": 1, "balanced_accuracy": 1}
     assert scores["interval"] == pytest.approx([0.7225, 1], abs=1e-4)
     assert set(scores["per_class_recall"]) == set(labels.values())
     assert {rows[image]["source"] for image in audit} == {"given"}
@@ -344,3 +348,36 @@ def test_known_class_folders_may_bring_images_of_their_own(ssal, photos, tmp_pat
 def test_the_save_benchmark_runs():
     done = python(ROOT / "benchmarks/photos.py", "save", "--pool", 300, "--saves", 5)
     assert json.loads(done.stdout)["labels_on_disk"] == 5, done.stderr
+
+
+def test_a_simulation_follows_its_folder_but_takes_no_new_images(ssal, photos, tmp_path):
+    ssal("init", photos, "--per-class", 1, "--pool-size", 30)
+    assert "simulation" in ssal.fails("add", make_photos(tmp_path / "more", 1, seed=1))
+    result = ssal("add", photos.rename(tmp_path / "moved"))
+    assert (result["moved"], result["pool"]) == (30, 30)
+
+
+NAMES = st.sampled_from(["a.png", "b.png", "c.png", "sub/a.png", "sub/d.png"])
+
+
+@given(st.lists(st.dictionaries(NAMES, st.integers(0, 5), min_size=1), min_size=2, max_size=4))
+def test_whatever_happens_to_a_folder_a_label_stays_with_its_picture(tmp_path_factory, layouts):
+    folder = tmp_path_factory.mktemp("history")
+    root, seen = folder / "photos", {}
+    for step, layout in enumerate(layouts):
+        shutil.rmtree(root, ignore_errors=True)
+        (root / "sub").mkdir(parents=True)
+        for name, shade in layout.items():
+            Image.new("L", (4, 4), shade).save(root / name)
+        if not step:
+            init(folder / "project", str(root))
+        project = Project(folder / "project")
+        add(project, root)
+        shades = {
+            int(image): layout[path] for image, path in zip(project.pool.ids, project.pool.paths, strict=True)
+        }
+        assert sorted(project.pool.paths) == sorted(layout) and not project.pool.faults()
+        assert all(seen.get(image, shade) == shade for image, shade in shades.items())
+        assert project.state.labels == {image: str(shades[image]) for image in shades if image in seen}
+        import_labels(project, answer(folder, shades))
+        seen |= shades

@@ -48,6 +48,11 @@ def evaluate(
 def show_scores(result: dict[str, Any], as_json: bool) -> None:
     scores = [(title, f"{result[key]:.2%}") for key, title in SCORES.items() if result.get(key) is not None]
     scores.insert(1, ("95% interval", "{:.1%} to {:.1%}".format(*result["interval"])))
+    if "baseline" in result:
+        probe = "{accuracy:.2%}, balanced {balanced_accuracy:.2%} (a linear probe)".format(
+            **result["baseline"]
+        )
+        scores.append(("With the labels alone", probe))
     if result.get("unanswered"):
         scores.append(("Not counted", f"{result['unanswered']:,} audit images without a label"))
     weakest = sorted(result["per_class_recall"].items(), key=lambda item: item[1])[:WEAKEST_SHOWN]

@@ -76,12 +76,13 @@ class Desk:
         with self._turn, self.project.writing(publish=False):
             state, changes = self.project.state, {change.id: change for change in request.changes}
             new = new_names([request.new_class], state.classes) if request.new_class is not None else []
+            allowed = {None, *new, *state.classes}
             for image, change in changes.items():
                 if image not in self.project.images:
                     raise Conflict(f"Image {image} is not in the project.")
                 if self._mark(image) not in (change.was, change.now):
                     raise Conflict("Another tab or command has answered one of these images differently.")
-                if change.now.label not in (None, *new, *state.classes):
+                if change.now.label not in allowed:
                     raise Conflict(f"There is no class {change.now.label!r}.")
             labels = {image: change.now.label for image, change in changes.items() if change.now.label}
             require_unchanged(self.project, labels)

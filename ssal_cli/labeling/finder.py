@@ -93,9 +93,9 @@ class Finder:
         """Copies of one image are told apart by name if possible. Any of them is the image that was seen."""
         copies, inner = self._contents.get(digest, []), path.partition("/")[2]
         named = [image for image in copies if self._paths[image] in (path, inner)]
-        return (named or [image for image in copies if _bare(self._paths[image]) == _bare(path)] or copies)[
-            :1
-        ]
+        named += [image for image in copies if inner.startswith(f"{image:06}-")]
+        named += [image for image in copies if _bare(self._paths[image]) == _bare(path)]
+        return (named or copies)[:1]
 
     def _by_path(self, path: str) -> list[int]:
         if path in self._exact:

@@ -109,7 +109,9 @@ def _annotated(task: Mapping[str, Any]) -> list[str | None]:
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             labels.append(None)
         else:
-            results = [result["value"] for result in annotation["result"] if result.get("type") == "choices"]
+            results = [
+                result["value"] for result in annotation["result"] if "choices" in result.get("value", {})
+            ]
             labels += [label for value in results for label in _choices(value)]
     return labels
 

@@ -55,7 +55,7 @@ class Jobs:
             if self._stopped:
                 return 0
             self._process = process = subprocess.Popen(
-                [sys.executable, "-m", "ssal_cli", *command, "--project", str(self._project)],
+                [sys.executable, "-P", "-m", "ssal_cli", *command, "--project", str(self._project)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -43,6 +43,8 @@ def add(project: Project, path: Path) -> dict[str, Any]:
 
         lost = ledger.lost_under(path.resolve() if path.is_dir() else None, set(files))
         back = [image for image in ledger.found if image in state.gone]
+        if state.simulation and parts != state.parts:
+            new = new.without(np.ones(len(new.ids), bool))  # Those that `init` left out.
         if state.simulation and (new.paths or lost):
             raise UsageError(
                 "A simulation's images are fixed. `add` can only follow its folder when that moves."

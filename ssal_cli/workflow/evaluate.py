@@ -11,6 +11,7 @@ from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import wilson
 from ssal_cli.reporting.metrics import pseudo_label_quality, score
 from ssal_cli.workflow.audit import audited_ids
+from ssal_cli.workflow.baseline import linear_probe
 from ssal_cli.workflow.predict import logits_of
 
 IN_HISTORY = ("accuracy", "balanced_accuracy")
@@ -51,11 +52,13 @@ def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
     pool_truth = np.array(truth_of("pool") if state.simulation else [])
     if state.count("test"):
         scored_on, truth = "test set", truth_of("test")
-        logits = logits_of(project, model, project.catalog("test"), device, own=False)
+        scored = project.catalog("test")
+        logits = logits_of(project, model, scored, device, own=False)
     elif not state.simulation:
         ids = audited_ids(project)
         scored_on = "held-out folders" if state.held else "audit batch"
-        logits = logits_of(project, model, project.images.only(ids), device, own=True)
+        scored = project.images.only(ids)
+        logits = logits_of(project, model, scored, device, own=True)
         truth = [state.audit_labels[image] for image in ids.tolist()]
     else:
         rest = ~np.isin(saved("ids"), saved("labeled_ids"))
@@ -69,6 +72,10 @@ def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
         logits = np.stack([logits[:, np.array(model.classes) == name].max(1) for name in names], 1)
     metrics = {"scored_on": scored_on, "scored": len(truth), **score(logits, names, truth)}
     metrics["interval"] = wilson(metrics["accuracy"], len(truth))
+    # A simulation has `compare` for this.
+    comparable = not state.simulation and model.revision == state.revision
+    if comparable and (probe := linear_probe(project, model, scored, device)):
+        metrics["baseline"] = {key: score(*probe, truth)[key] for key in IN_HISTORY}
     if state.audit:
         metrics["unanswered"] = len(state.audit - state.audit_labels.keys())
     if state.simulation:

@@ -102,8 +102,8 @@ def _joined(pools: list[Intake]) -> tuple[np.ndarray, list[str], np.ndarray]:
 
 def _not_in_pool(pool: Intake, labels: Path, decoding: Decoding) -> list[Intake]:
     """Class folders may hold images that the source has not, which then join the pool."""
-    split = class_folders(labels.absolute())
-    if split.root == pool.root:
+    split = class_folders(labels.resolve())
+    if pool.root and split.root == pool.root.resolve():
         return []
     rows = np.flatnonzero([bool(label) for label in split.labels])
     found = take_images(str(split.root), "pool", split, rows, decoding, may_be_empty=True)

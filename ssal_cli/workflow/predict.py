@@ -23,8 +23,8 @@ from ssal_cli.workflow.inputs import Inputs, config_of, load_network
 from ssal_cli.workflow.intake import decoding_of, take_images
 
 HEADER = ("id", "path", "label", "confidence", "source")
-CLOSE_CALL = 0.5
-"""Between the two highest logits. Half precision moves them by much less."""
+CLOSE_CALL = 2.0
+"""Between the two highest logits. Features in bfloat16 can move that gap by about 1."""
 
 
 def predict(project: Project, path: Path | None, out: Path, device: str = "auto") -> dict[str, Any]:
