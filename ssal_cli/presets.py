@@ -5,6 +5,7 @@ from typing import Any
 DINOV2_SMALL, DINOV2_BASE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m"
 
 _SHORT_RUNS: dict[str, Any] = {
+    "realign": {"agreed_only": True},
     "lora": {
         "steps": 700,
         "labeled_batch": 8,
@@ -48,6 +49,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "backbone": DINOV2_BASE,
         "image_size": 224,
         "tune": "lora",
+        **_SHORT_RUNS,
         "lora": _SHORT_RUNS["lora"] | {"steps": 2000, "labeled_batch": 16},
         "full": _SHORT_RUNS["full"] | {"steps": 2000, "labeled_batch": 16},
     },

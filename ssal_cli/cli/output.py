@@ -12,7 +12,8 @@ def show(result: dict[str, Any], as_json: bool, *lines: str) -> None:
         return
     # Class and file names are users' text, and must not reach the terminal as control codes.
     for line in (*lines, *([f"Next: {result['next']}"] if "next" in result else [])):
-        print("".join(each if each.isprintable() else ascii(each)[1:-1] for each in line))
+        text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+        print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
     sys.stdout.flush()
 
 

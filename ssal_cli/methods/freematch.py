@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ssal_cli.batch import Task, View
 from ssal_cli.methods.base import Losses, Step
-from ssal_cli.methods.guessing import WeakStrong
+from ssal_cli.methods.guessing import ALIGNED, WeakStrong
 from ssal_cli.parts.losses import histogram, normalize
 from ssal_cli.parts.state import Average
 from ssal_cli.settings import Weight
@@ -23,6 +23,8 @@ class FreeMatch(WeakStrong):
 
     class Config(WeakStrong.Config):
         fairness: Weight = Field(0.001, description="Weight of the fairness term")
+
+    presets = {"fast": ALIGNED | {"network.confidence": 0.5}}
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
         super().__init__(config, task, width)

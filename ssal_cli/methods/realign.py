@@ -1,11 +1,11 @@
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional as F
 
 from ssal_cli.batch import Task, Use, View
 from ssal_cli.hardware import autocast, pick_precision
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
+from ssal_cli.models.network import unit_length
 from ssal_cli.parts.state import write_rows
 from ssal_cli.settings import Count, Fraction, Weight
 
@@ -67,7 +67,7 @@ class Realign(Method):
         """Unit length, about the mean of `batch` (by default, of the features themselves)."""
         if self.config.centre:
             features = features - (features if batch is None else batch).mean(0)
-        return F.normalize(features)
+        return unit_length(features)
 
     @torch.no_grad()
     def _match(self, strong: Tensor) -> Tensor:

@@ -23,6 +23,11 @@ class NetworkConfig(Settings):
     drop_path: Rate = Field(0, description="Stochastic depth in the backbone")
 
 
+def unit_length(features: Tensor) -> Tensor:
+    """Like `F.normalize`, with a cheaper backward pass."""
+    return features * torch.linalg.vector_norm(features, dim=1, keepdim=True).clamp_min(1e-12).reciprocal()
+
+
 @dataclass
 class Output:
     features: Tensor
@@ -109,7 +114,7 @@ class Network(nn.Module):
         if self.adapter:
             features = self.adapter(features)
         if self.head.bias is None:
-            features = F.normalize(features)
+            features = unit_length(features)
         return Output(features, self.head(features))
 
 

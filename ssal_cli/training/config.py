@@ -24,7 +24,7 @@ class Stage(Settings):
     unlabeled_ratio: Count = Field(8, description="Unlabelled images for each labelled one")
     optimizer: Literal["adamw", "sgd"] = "adamw"
     backbone_rate: Weight = Field(5e-4, description="Learning rate of the backbone, or of LoRA")
-    adapter_rate: Weight = 1e-3
+    adapter_rate: Weight = 1e-4
     head_rate: Weight = Field(3e-3, description="Also of a method's own heads")
     weight_decay: Weight = 5e-4
     layer_decay: Fraction = Field(
