@@ -103,9 +103,7 @@ def time_embedding(device):
         features.strong(np.arange(min(len(images), 64)), 0)
         started = time.perf_counter()
         features.plain()
-        print(
-            f"Embedding under `{preset}`: {len(images) / (time.perf_counter() - started):,.0f} images a second"
-        )
+        print(f"Embedding, `{preset}`: {len(images) / (time.perf_counter() - started):,.0f} images a second")
 
 
 def main():

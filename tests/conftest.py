@@ -2,7 +2,6 @@ import os
 
 import pytest
 from hypothesis import settings
-
 from support import Cli, make_features, make_photos
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -98,8 +98,9 @@ def test_rows_are_drawn_in_proportion():
 
 @pytest.mark.parametrize("mode", ["head", "lora", "full"])
 def test_each_labelled_image_gets_ten_real_strong_views(ssal, photos, monkeypatch, mode):
-    from ssal_cli.methods.realign import Realign
     from support import MODES
+
+    from ssal_cli.methods.realign import Realign
 
     prepare, queues = Realign.prepare, []
     monkeypatch.setattr(

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import MODES, QUICK, ROOT, python
 
 from ssal_cli.cache import ArrayCache, cache_folder
 from ssal_cli.project.journal import Journal, encode
 from ssal_cli.project.store import Project
-from support import MODES, QUICK, ROOT, python
 
 
 def summary(folder):

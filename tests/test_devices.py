@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from support import MODES
 
 from ssal_cli.batch import Task
 from ssal_cli.data.augment import DRAWS, Augment, AugmentConfig
@@ -11,7 +12,6 @@ from ssal_cli.project.store import Project
 from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import Trainer
 from ssal_cli.workflow.inputs import Inputs
-from support import MODES
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-
 from support import MODES, QUICK, ROOT, TINY, python
 
 
@@ -200,8 +199,9 @@ def test_unused_unlabelled_images_are_warned_of(ssal, features):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_hidden_and_test_labels_steer_nothing(ssal, photos, tmp_path, mode):
-    from ssal_cli.project import hidden
     from support import make_photos
+
+    from ssal_cli.project import hidden
 
     test = make_photos(tmp_path / "test", per_class=4, seed=1)
     outcomes = []

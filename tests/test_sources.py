@@ -15,12 +15,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
+from support import MODES, python
 
 from ssal_cli.cache import cache_folder
 from ssal_cli.project import hidden
 from ssal_cli.project.store import Project
 from ssal_cli.sources.locate import open_source
-from support import MODES, python
 
 NAMES = ["T - shirt / top", "coat"]
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ssal_cli.batch import Task, View
 from ssal_cli.methods.base import Step
-from ssal_cli.methods.guessing import Aligned, WeakStrong
+from ssal_cli.methods.guessing import ALIGNED, Aligned, WeakStrong
 from ssal_cli.parts.state import Average
 from ssal_cli.settings import Fraction
 
@@ -25,7 +25,7 @@ class AdaMatch(WeakStrong):
         )
 
     # Labels that a strategy picked are no sample of the class prior.
-    presets = {"fast": {"method.prior": "uniform", "method.threshold": 0.9}}
+    presets = {"fast": ALIGNED | {"method.prior": "uniform", "method.threshold": 0.55}}
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
         super().__init__(config, task, width)

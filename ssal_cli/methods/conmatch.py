@@ -4,7 +4,7 @@ from torch.nn import functional as F
 
 from ssal_cli.batch import Use, View
 from ssal_cli.methods.base import Losses, Step
-from ssal_cli.methods.guessing import ALIGNED, DROPOUT_STRONG, Thresholded
+from ssal_cli.methods.guessing import ALIGNED, DROPOUT_STRONG, LOW_THRESHOLD, Thresholded
 from ssal_cli.parts.losses import weighted_cross_entropy
 from ssal_cli.settings import Fraction, Weight
 
@@ -23,7 +23,7 @@ class ConMatch(Thresholded):
     more_views = {View.STRONG2: Use.TRAINED}
     feature_variant = DROPOUT_STRONG
     # The mutual loss has no threshold and no alignment, so it would entrench a strong view's mistakes.
-    presets = {"fast": ALIGNED | {"method.mutual_weight": 0.2, "method.mutual_ramp": 0.5}}
+    presets = {"fast": ALIGNED | LOW_THRESHOLD | {"method.mutual_weight": 0.2, "method.mutual_ramp": 0.5}}
 
     def extra_losses(self, guess: Tensor, weights: Tensor, step: Step) -> Losses:
         first, second = step[View.STRONG].logits, step[View.STRONG2].logits

@@ -19,7 +19,7 @@ class DebiasPL(Thresholded):
     class Config(Thresholded.Config):
         debias: Weight = Field(0.5, description="Strength of the correction and of the margin")
 
-    presets = {"fast": {"method.debias": 1.0, "method.threshold": 0.8}}
+    presets = {"fast": {"method.debias": 1.0, "method.threshold": 0.5}}
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
         super().__init__(config, task, width)

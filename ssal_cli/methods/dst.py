@@ -29,7 +29,15 @@ class DST(Thresholded):
 
     more_views = {View.WEAK: Use.TRAINED}
     presets = {
-        "fast": ALIGNED | {"method.hidden": 256, "method.dropout": 0.2, "head.steps": 500},
+        "fast": ALIGNED
+        | {"network.confidence": 0.3, "head.adapter_rate": 3e-4, "head.head_rate": 5e-4}
+        | {
+            "method.threshold": 0.3,
+            "method.weight": 3,
+            "method.hidden": 256,
+            "method.dropout": 0.2,
+            "head.steps": 500,
+        },
         "classic": {"method.threshold": 0.9, "method.worst_weight": 0.3, "method.hidden": 1024},
     }
 

@@ -18,13 +18,16 @@ Aligned = Annotated[bool, Field(description="Distribution alignment")]
 Strength = Annotated[
     Fraction, Field(description="1 aligns to a uniform prior; less keeps more of the pool's")
 ]
+Adaptive = Annotated[bool, Field(description="Fade alignment out as one class dominates the pool; ours")]
 Window = Annotated[int, Field(ge=0, description="Batches that alignment averages; 0 uses the momentum")]
 Threshold = Annotated[Fraction, Field(description="Confidence from which a pseudo-label is used")]
 Temperature = Annotated[Positive, Field(description="Targets are sharpened by it; 1 leaves them as they are")]
 Softness = Annotated[Positive | None, Field(description="Sharpen soft targets by it; none is hard labels")]
 Summed = Annotated[bool, Field(description="Sum squared errors over the classes, in place of their mean")]
 
-ALIGNED: dict[str, Any] = {"method.da": True}
+ALIGNED: dict[str, Any] = {"method.da": True, "method.da_adaptive": True}
+LOW_THRESHOLD: dict[str, Any] = {"method.threshold": 0.5}
+"""A soft head with a low threshold learns more in a short run than a sharp head with a high one."""
 DROPOUT_WEAK = "The second weak view is the first with feature dropout."
 DROPOUT_STRONG = (
     "The two strong views differ only by feature dropout, unless features.strong_views is above 1."
@@ -39,6 +42,7 @@ class Guessing(Method):
         ramp: Ramp = 0
         da: Aligned = False
         da_strength: Strength = 1
+        da_adaptive: Adaptive = False
         da_window: Window = 0
         momentum: Rate = Field(0.999, description="Of running averages; lowered in short runs")
 
@@ -53,7 +57,11 @@ class Guessing(Method):
             self.teacher_view: Use.TARGET,
             self.student_view: Use.TRAINED,
         } | self.more_views
-        self.alignment = Alignment(task.classes, config.da_strength, config.da_window) if config.da else None
+        self.alignment = (
+            Alignment(task.classes, config.da_strength, config.da_window, config.da_adaptive)
+            if config.da
+            else None
+        )
 
     def guess(self, step: Step) -> Tensor:
         """Class probabilities of the unlabelled images."""
@@ -109,6 +117,8 @@ class Thresholded(WeakStrong):
         threshold: Threshold = 0.95
         temperature: Softness = None
 
+    presets = {"fast": ALIGNED | LOW_THRESHOLD}
+
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
         return guess.amax(1) >= self.config.threshold
 
@@ -127,7 +137,7 @@ class Consistency(Guessing):
     student_view = View.WEAK2
     feature_variant = DROPOUT_WEAK
     # Summed, the loss has the same size for any number of classes.
-    presets = {"fast": ALIGNED | {"method.summed": True, "method.weight": 3, "method.ramp": 0.1}}
+    presets = {"fast": ALIGNED | {"method.summed": True, "method.weight": 1, "method.ramp": 0.1}}
 
     def errors(self, logits: Tensor, guess: Tensor) -> Tensor:
         return squared_error(logits, sharpen(guess, self.config.temperature), self.config.summed)

@@ -44,7 +44,7 @@ class MixMatch(Consistency):
     more_views = {View.LABELED: Use.RAW, View.WEAK2: Use.TARGET}
     feature_variant = "Features are mixed, not pixels, and the second weak view is feature dropout."
     presets = {
-        "fast": ALIGNED | {"method.summed": True, "method.weight": 3, "method.ramp": 0.1, "head.steps": 400},
+        "fast": ALIGNED | {"method.summed": True, "method.weight": 1, "method.ramp": 0.1, "head.steps": 400},
         "usb": {"method.weight": 10, "method.alpha": 0.5},
     }
 

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from ssal_cli.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Step
-from ssal_cli.methods.guessing import Aligned, Guessing, Ramp, Temperature, UnlabeledWeight
+from ssal_cli.methods.guessing import ALIGNED, Aligned, Guessing, Ramp, Temperature, UnlabeledWeight
 from ssal_cli.methods.mixmatch import Alpha, mixed_pass
 from ssal_cli.parts.losses import sharpen
 from ssal_cli.settings import Weight
@@ -32,7 +32,11 @@ class ReMixMatch(Guessing):
     # No loss here reads the unmixed labelled view, but batch norm and re-alignment do.
     more_views = {View.LABELED: Use.TARGET, View.STRONG2: Use.RAW}
     feature_variant = "Features are mixed, not pixels. There is no rotation loss and no CTAugment."
-    presets = {"fast": {"head.steps": 300}, "usb": LEARNED_AUGMENTATION, "classic": LEARNED_AUGMENTATION}
+    presets = {
+        "fast": ALIGNED | {"head.steps": 300},
+        "usb": LEARNED_AUGMENTATION,
+        "classic": LEARNED_AUGMENTATION,
+    }
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
         super().__init__(config, task, width)

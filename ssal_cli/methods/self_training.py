@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ssal_cli.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
-from ssal_cli.methods.guessing import Aligned, Strength, UnlabeledWeight
-from ssal_cli.parts.alignment import class_factors
+from ssal_cli.methods.guessing import Adaptive, Aligned, Strength, UnlabeledWeight
+from ssal_cli.parts.alignment import class_factors, evenness, predicted_shares
 from ssal_cli.parts.losses import histogram, normalize, weighted_cross_entropy
 
 Balance = Annotated[bool, Field(description="Draw every pseudo-label's class equally often")]
@@ -29,6 +29,7 @@ class SelfTraining(Method):
         balance: Balance = False
         da: Aligned = False
         da_strength: Strength = 1
+        da_adaptive: Adaptive = False
 
     labels: Tensor
     trust: Tensor
@@ -82,4 +83,5 @@ class SelfTraining(Method):
     def align(self, probabilities: Tensor) -> Tensor:
         if not self.config.da:
             return probabilities
-        return normalize(probabilities * class_factors(probabilities, self.config.da_strength))
+        even = evenness(predicted_shares(probabilities)) if self.config.da_adaptive else 1
+        return normalize(probabilities * class_factors(probabilities, self.config.da_strength * even))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ssal_cli.batch import Task
 from ssal_cli.methods.base import Step
-from ssal_cli.methods.guessing import Aligned, Softness, Thresholded, Window
+from ssal_cli.methods.guessing import ALIGNED, LOW_THRESHOLD, Aligned, Softness, Thresholded, Window
 from ssal_cli.parts.heads import Projection
 from ssal_cli.settings import Count, Fraction, Positive, Weight
 
@@ -29,7 +29,7 @@ class Similarity(Thresholded):
         warmup: Fraction = Field(0.005, description="Share of the run before smoothing starts")
 
     presets = {
-        "fast": {"method.threshold": 0.8, "method.warmup": 0.1, "head.steps": 450},
+        "fast": ALIGNED | LOW_THRESHOLD | {"method.warmup": 0.1, "head.steps": 450},
         "usb": {"full.ema": 0.999},
     }
 

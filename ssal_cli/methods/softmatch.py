@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ssal_cli.batch import Task, View
 from ssal_cli.methods.base import Step
-from ssal_cli.methods.guessing import Aligned, WeakStrong
+from ssal_cli.methods.guessing import ALIGNED, Aligned, WeakStrong
 from ssal_cli.parts.state import Average
 from ssal_cli.settings import Positive
 
@@ -21,7 +21,7 @@ class SoftMatch(WeakStrong):
         steepness: Positive = Field(2, description="The Gaussian's deviation is the confidence's over this")
         aligned_labels: bool = Field(False, description="Alignment changes the label, not only its weight")
 
-    presets = {"fast": {"method.aligned_labels": True}}
+    presets = {"fast": ALIGNED | {"method.aligned_labels": True}}
 
     def __init__(self, config: Config, task: Task, width: int) -> None:
         super().__init__(config, task, width)

@@ -24,7 +24,14 @@ class TemporalEnsembling(Consistency):
 
     teacher_view = View.WEAK2
     feature_variant = "Feature dropout is the only noise between an image's visits."
-    presets = {"fast": {**Consistency.presets["fast"], "method.by_labeled_share": False, "head.steps": 900}}
+    presets = {
+        "fast": {
+            **Consistency.presets["fast"],
+            "method.by_labeled_share": False,
+            "method.weight": 3,
+            "head.steps": 900,
+        }
+    }
     ensemble: Tensor
 
     def __init__(self, config: Config, task: Task, width: int) -> None:

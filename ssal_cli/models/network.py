@@ -17,7 +17,7 @@ CALIBRATION_SAMPLE = 4096
 
 class NetworkConfig(Settings):
     head: Literal["cosine", "linear"] = Field("cosine", description="A linear head needs --tune full")
-    confidence: float = Field(0.8, gt=0, lt=1, description="The cosine head's scale gives this at the start")
+    confidence: float = Field(0.55, gt=0, lt=1, description="The cosine head's scale gives this at the start")
     adapter_width: Count = 512
     lora_rank: Count = 8
     drop_path: Rate = Field(0, description="Stochastic depth in the backbone")
