@@ -26,7 +26,7 @@ def test_compare_shares_its_start_resumes_and_flags_missing_runs(ssal, tmp_path)
     source, out = make_features(tmp_path / "hard.npz", noise=1.5), tmp_path / "out"
     command = ("compare", source, "--ssl", "fixmatch", "--fa", "--strategy", "margin", "--seeds", "0,1")
     command += ("--budget", 5, "--out", out, *QUICK)
-    assert "fixmatch+fa_margin_seed0" in ssal(*command, "--shard", "0/2")["missing"]
+    assert "fixmatch+fa_margin_seed1" in ssal(*command, "--shard", "0/2")["missing"]
     result = ssal(*command)
     assert "fixmatch_margin_seed0" not in ssal.stderr
     assert result["missing"] == []

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import groupby, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,12 @@ def compare(
     for arm in arms:
         resolve(split_settings(_settings(protocol, arm), arm.strategy)[0])
     _claim(out, protocol)
-    ordered = sorted(product(seeds, arms), key=lambda each: (each[0], each[1].ssl, each[1].fa))
-    families = groupby(ordered, key=lambda each: (each[0], each[1].ssl, each[1].fa))
-    for number, ((seed, *_), members) in enumerate(families):
-        if number % shard[1] == shard[0]:
-            _run_family(out, protocol, [arm for _, arm in members], seed)
+    families: dict[tuple[str, bool], list[Arm]] = {}
+    for arm in arms:
+        families.setdefault((arm.ssl, arm.fa), []).append(arm)
+    # Seeds vary fastest, so that every shard gets its part of the slow families.
+    for family, seed in list(product(families.values(), seeds))[shard[0] :: shard[1]]:
+        _run_family(out, protocol, family, seed)
 
     files = {(arm, seed): _result_file(out, arm, seed) for arm in arms for seed in seeds}
     results = {key: json.loads(file.read_text()) for key, file in files.items() if file.exists()}
