@@ -63,7 +63,7 @@ def fill_pseudo_labels(method):
 
 def part_of(parameter_name):
     owner, first, second, *_ = parameter_name.split(".")
-    return second if owner == "methods" else first if first == "head" else "body"
+    return second if owner == "method_modules" else first if first == "head" else "body"
 
 
 def reached(loss, sources):
