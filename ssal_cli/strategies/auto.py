@@ -22,6 +22,7 @@ class Auto(MaxHerding):
     class Config(MaxHerding.Config):
         features: Features = Field("frozen", description=FEATURES)
         smooth: bool = Field(True, description=SMOOTH)
+        width: Positive = Field(0.6, ge=0.01, description="The kernel's width while labels are few.")
         coverage_until: Weight = Field(2.0, description="Labels per class up to which only coverage counts.")
         transition: Positive = Field(8.0, description="Further labels per class until uncertainty rules.")
         late_width: Positive = Field(0.3, ge=0.01, description="The kernel's width from then on.")
