@@ -30,7 +30,7 @@ def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
         raise UsageError(f"{name} has no pseudo-labels to which --da could be applied.")
 
     values = {"seed": 0, **flatten(PRESETS[preset])}
-    values |= method.presets.get("fast" if preset == "accurate" else preset, {})
+    recipe = "fast" if preset == "accurate" else preset
     weights = str(given.get("weights", PRETRAINED))
     if weights not in (PRETRAINED, RANDOM):
         given["weights"] = str(Path(weights).expanduser().absolute())
@@ -39,6 +39,8 @@ def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
         if weights in (PRETRAINED, RANDOM) and given.get("tune", "full") == "full":
             values |= flatten(FROM_SCRATCH)
             given.pop("weights", None)
+            recipe = "classic"
+    values |= method.presets.get(recipe, {})
     tune = (values | given)["tune"]
     if tune != "full":
         values["network.head"] = "cosine"
