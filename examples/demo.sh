@@ -5,5 +5,5 @@ here=$(dirname "$0")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-SSAL_PROJECT=$scratch/project SSAL_CACHE_DIR=$scratch/cache PER_CLASS=2 STRATEGY=coreset \
+SSAL_PROJECT=$scratch/project SSAL_CACHE_DIR=$scratch/cache PER_CLASS=2 \
   "$here/rounds.sh" digits 2 20 --config "$here/digits.toml"

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.settings import Positive, Weight
+from ssal_cli.settings import Count, Positive, Weight
 from ssal_cli.strategies.base import Pool
-from ssal_cli.strategies.geometric import FEATURES, SMOOTH, Features
+from ssal_cli.strategies.geometric import FEATURES, LIMIT, SMOOTH, Features
 from ssal_cli.strategies.maxherding import MaxHerding
 from ssal_cli.strategies.uncertainty import margin, uncertainty
 
@@ -22,6 +22,7 @@ class Auto(MaxHerding):
     class Config(MaxHerding.Config):
         features: Features = Field("frozen", description=FEATURES)
         smooth: bool = Field(True, description=SMOOTH)
+        limit: Count = Field(12_000, description=LIMIT)
         width: Positive = Field(0.6, ge=0.01, description="The kernel's width while labels are few.")
         coverage_until: Weight = Field(2.0, description="Labels per class up to which only coverage counts.")
         transition: Positive = Field(8.0, description="Further labels per class until uncertainty rules.")

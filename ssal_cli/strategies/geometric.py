@@ -16,6 +16,7 @@ from ssal_cli.strategies.base import Picks, Pool, Strategy, require_finite
 
 Features = Literal["model", "frozen"]
 FEATURES = "Whose features to use: the trained model's, once there is one, or the frozen backbone's."
+LIMIT = "Past this many candidates, sample this many, or five times the budget if more."
 SMOOTH = "Smooth the features over the neighbour graph of the frozen features."
 
 
@@ -66,10 +67,7 @@ class Sampling(Geometric):
     """A geometric strategy whose cost grows too fast to run on every image of a large pool."""
 
     class Config(Geometric.Config):
-        limit: Count = Field(
-            50_000,
-            description="Past this many candidates, sample this many, or five times the budget if more.",
-        )
+        limit: Count = Field(50_000, description=LIMIT)
 
     config: Config
 
