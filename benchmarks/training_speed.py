@@ -67,7 +67,7 @@ def build_loop(settings, images, device):
 def time_steps(images, device, seconds):
     variants = {"Step, ms": {}, "With `--fa`": {"fa": True}}
     if device.type == "cuda":
-        variants["Without the CUDA graph"] = {"cuda_graph": False}
+        variants["As a CUDA graph"] = {"cuda_graph": True}
     print(f"| Setting | Labelled + unlabelled | {' | '.join(variants)} |\n|{'---|' * (2 + len(variants))}")
     for name, settings in list(CASES.items())[: None if device.type == "cuda" else CASES_ON_A_CPU]:
         times = []

@@ -66,11 +66,14 @@ def test_a_step_needs_no_value_from_the_device(ssal, photos, mode):
 
 @cuda
 @pytest.mark.parametrize("mode", MODES)
-def test_cuda_agrees_with_the_cpu_and_never_waits(ssal, photos, tmp_path, mode):
+@pytest.mark.parametrize("graph", [False, True])
+def test_cuda_agrees_with_the_cpu_and_never_waits(ssal, photos, tmp_path, mode, graph):
     torch.backends.cudnn.allow_tf32 = False
     losses = []
     for device in ("cpu", "cuda:0"):
-        loop = last_loop(ssal.at(tmp_path / device), photos, mode, device, precision="float32")
+        loop = last_loop(
+            ssal.at(tmp_path / device), photos, mode, device, precision="float32", cuda_graph=graph
+        )
         for step in range(8):
             torch.cuda.set_sync_debug_mode("error" if step > 4 else "default")
             loop.advance()

@@ -45,7 +45,7 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     seed: int = Field(ge=0, lt=2**32)
     device: str = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    cuda_graph: bool = Field(True, description="Replay each step as one CUDA graph")
+    cuda_graph: bool = Field(False, description="Replay each step as one CUDA graph")
     head: Stage = Field(default_factory=Stage, description="The stage on cached features")
     lora: Stage = Field(default_factory=Stage)
     full: Stage = Field(default_factory=Stage)

@@ -43,7 +43,7 @@ class Loop:
         stage: Stage,
         seed: tuple[int, ...],
         draw_weights: Tensor,
-        cuda_graph: bool = True,
+        cuda_graph: bool,
     ) -> None:
         self.objective, self.feed, self.stage, self.seed = objective.train(), feed, stage, seed
         self.step = 0
