@@ -8,7 +8,6 @@ import numpy as np
 
 from ssal_cli.sources.decode import Stored, UnreadableImage
 
-NO_LABEL = -1
 MAX_FILE_BYTES = 1 << 30
 TEST_SPLITS = ("test", "validation", "valid", "val")
 """In order of preference."""

@@ -51,6 +51,11 @@ class Scan:
     modes: Counter[str] = field(default_factory=Counter)
 
 
+def stored_decoding(side: int, white: float, image_size: int = 0) -> Decoding:
+    """Never larger than the source's images, and larger than usual only for a backbone that takes more."""
+    return Decoding(min(side, max(STORED_SIDE, image_size)), white)
+
+
 def image_cache(decoding: Decoding) -> ArrayCache:
     side = decoding.side
     return ArrayCache(f"images/{decoding.name}.bin", (3, side, side), np.uint8)

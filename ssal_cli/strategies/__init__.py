@@ -1,6 +1,6 @@
 """Selection strategies by name. Importing this table does not import torch."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from ssal_cli.errors import unknown
@@ -33,5 +33,4 @@ STRATEGIES = {
 def load_strategy(name: str) -> "type[Strategy]":
     if name not in STRATEGIES:
         raise unknown("strategy", name, STRATEGIES)
-    module, _, class_name = STRATEGIES[name].partition(":")
-    return getattr(import_module(module), class_name)
+    return resolve_name(STRATEGIES[name])

@@ -9,7 +9,7 @@ from ssal_cli.data.feeds import FeatureConfig
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
-from ssal_cli.models.backbones import PRETRAINED, Backbone
+from ssal_cli.models.backbones import PRETRAINED, RANDOM, Backbone
 from ssal_cli.models.network import NetworkConfig
 from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight
 
@@ -55,6 +55,11 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     realign: Realign.Config = Field(default_factory=Realign.Config)
     ctaugment: CTAugment.Config = Field(default_factory=CTAugment.Config)
     method: MethodConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
+
+    @property
+    def from_scratch(self) -> bool:
+        """Whether the backbone's features mean nothing until it is trained."""
+        return self.weights == RANDOM and self.tune == "full"
 
     @property
     def encoder(self) -> Backbone:

@@ -3,7 +3,6 @@
 import numpy as np
 from torch.nn import functional as F
 
-from ssal_cli.models.backbones import RANDOM
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
@@ -20,7 +19,7 @@ def linear_probe(
     from sklearn.linear_model import LogisticRegression
 
     state, config = project.state, config_of(model, device)
-    if config.weights == RANDOM and config.tune == "full":
+    if config.from_scratch:
         return None
     labeled = project.pool.only(list(state.labels))
     known, unknown = (Inputs(state, each, config).features.plain() for each in (labeled, scored))

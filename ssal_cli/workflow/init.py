@@ -19,7 +19,7 @@ from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import read_features
 from ssal_cli.sources.folders import class_folders
 from ssal_cli.sources.locate import is_named, locate, open_source
-from ssal_cli.sources.scan import STORED_SIDE, survey
+from ssal_cli.sources.scan import stored_decoding, survey
 from ssal_cli.workflow.intake import Intake, choose_rows, in_folders, take_features, take_images
 from ssal_cli.workflow.status import status, with_duplicates
 
@@ -62,7 +62,7 @@ def init(
         classes = new_names(classes, [])
         if labels:
             if labels.is_dir() and side:
-                pools += _not_in_pool(pool, labels, Decoding(min(side, STORED_SIDE), white))
+                pools += _not_in_pool(pool, labels, stored_decoding(side, white))
             given = _match(pools, labels, classes)
     # A published benchmark keeps its split as it is, so that results can be compared.
     if held_out and pool.root and not is_named(source):
@@ -184,7 +184,7 @@ def _read_images(
         _require_labels(test_split.labels, test, True)
 
     side, white = survey(opened.pool)
-    decoding = Decoding(min(side, STORED_SIDE), white)
+    decoding = stored_decoding(side, white)
     rows = choose_rows(opened.pool.labels, simulation, pool_size, seed)
     held_out = None
     if test_split:

@@ -21,8 +21,7 @@ from ssal_cli.project.outputs import RETRAIN, WEIGHTS
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.settings import flatten
-from ssal_cli.sources.decode import Decoding
-from ssal_cli.sources.scan import STORED_SIDE
+from ssal_cli.sources.scan import stored_decoding
 from ssal_cli.training.config import TrainConfig
 from ssal_cli.training.predict import Predictor
 from ssal_cli.training.resolve import resolve
@@ -41,8 +40,8 @@ class Inputs:
     def images(self) -> Images | None:
         if self._state.side is None:
             return None
-        side = min(self._state.side, max(STORED_SIDE, self.config.image_size))
-        return Images(self._catalog.digests, self._catalog.read, Decoding(side, self._state.white))
+        decoding = stored_decoding(self._state.side, self._state.white, self.config.image_size)
+        return Images(self._catalog.digests, self._catalog.read, decoding)
 
     @cached_property
     def features(self) -> Features:

@@ -16,7 +16,7 @@ from ssal_cli.project.state import Part, State
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import FeatureSplit
-from ssal_cli.sources.scan import STORED_SIDE, Scan, scan
+from ssal_cli.sources.scan import Scan, scan, stored_decoding
 
 MAX_IMAGES = 5_000_000
 UNREADABLE_SHOWN = 20
@@ -66,7 +66,7 @@ def choose_rows(
 def decoding_of(state: State) -> Decoding:
     if state.side is None:
         raise UsageError("This project has ready-made features and no images.")
-    return Decoding(min(state.side, STORED_SIDE), state.white)
+    return stored_decoding(state.side, state.white)
 
 
 def take_images(

@@ -12,7 +12,6 @@ from torch import Tensor
 from ssal_cli.data.feeds import FeatureFeed
 from ssal_cli.errors import UsageError
 from ssal_cli.geometry.graph import forget
-from ssal_cli.models.backbones import RANDOM
 from ssal_cli.progress import note
 from ssal_cli.project.outputs import saved
 from ssal_cli.project.state import Model
@@ -109,7 +108,7 @@ def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -
     labels[project.pool.rows_of(list(state.labels))] = torch.tensor(
         [index[name] for name in state.labels.values()]
     ).long()
-    pretrained = inputs.images is None or not (config.weights == RANDOM and config.tune == "full")
+    pretrained = inputs.images is None or not config.from_scratch
 
     @cache
     def frozen() -> Tensor:
