@@ -1,5 +1,6 @@
 """What the data side hands to the training side."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 
@@ -39,7 +40,7 @@ class Use(IntEnum):
 
 @dataclass
 class Batch:
-    inputs: dict[View, Tensor]
+    inputs: Mapping[View, Tensor]
     """Images (n x 3 x side x side, 0 to 255) or standardised frozen features (n x width)."""
     labeled: Tensor
     """Positions in the list of labelled images. One may occur twice."""

@@ -3,6 +3,13 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = (
+    "Out of memory. Lower --image-size, or the batch with --set lora.labeled_batch=N (or full.labeled_batch, "
+    "or .unlabeled_ratio), or start a project with a smaller --pool-size."
+)
+ALLOCATION_FAILED = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
+"""How torch says so on a CPU, and how CUDA and its libraries do."""
+
 
 class SsalError(Exception):
     """A failure whose message gives the cause and the way out."""
@@ -22,6 +29,21 @@ class Interrupted(SsalError):
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.exit_status = 128 + signal
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """By the text, because torch's class cannot be had without importing torch, and is not always used."""
+    in_torch = isinstance(error, RuntimeError) and any(text in str(error) for text in ALLOCATION_FAILED)
+    return in_torch or isinstance(error, MemoryError)
+
+
+def explain(error: BaseException) -> SsalError | None:
+    """What to tell the user, or None for a bug, which needs its traceback."""
+    if isinstance(error, SsalError):
+        return error
+    if isinstance(error, OSError):
+        return SsalError(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    return SsalError(OUT_OF_MEMORY) if out_of_memory(error) else None
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> UsageError:

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ssal_cli.errors import UsageError
+from ssal_cli.launch import launch
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -15,12 +16,21 @@ def pick_device(name: str = "auto") -> torch.device:
         raise UsageError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
     if kind == "cpu":
         return torch.device("cpu")
-    if int(number or 0) >= torch.cuda.device_count():
+    index, job = int(number or 0), launch()
+    if job.count > 1:
+        index = job.local_rank
+        if number or index >= torch.cuda.device_count():
+            raise UsageError(
+                f"Under torchrun each process takes a GPU of its own, and torch sees "
+                f"{torch.cuda.device_count()} here. Choose them with CUDA_VISIBLE_DEVICES, not "
+                "--device cuda:N, and keep --nproc-per-node within their number."
+            )
+    if index >= torch.cuda.device_count():
         raise UsageError(
             f"There is no device {name}: torch sees {torch.cuda.device_count()} CUDA GPUs. Use --device cpu."
         )
-    torch.cuda.set_device(int(number or 0))
-    return torch.device("cuda", int(number or 0))
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
 
 
 def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
@@ -49,10 +59,22 @@ def autocast(device: torch.device, precision: torch.dtype, constant_weights: boo
     )
 
 
+def seed_torch(device: torch.device, *seed: int) -> None:
+    value = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    torch.default_generator.manual_seed(value)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(value)
+
+
+def stage(array: np.ndarray, device: torch.device) -> Tensor:
+    """On the host, in memory from which the device can copy by itself."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor.pin_memory() if device.type == "cuda" else tensor
+
+
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy to the device without waiting for the work that is queued there."""
-    tensor = torch.from_numpy(np.ascontiguousarray(array))
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    return stage(array, device).to(device, non_blocking=True)
 
 
 def describe(device: torch.device) -> str:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Protocol
 
+from ssal_cli.launch import launch
+
 LOG_EVERY_SECONDS = 10
 
 
@@ -25,7 +27,8 @@ def warn(message: str) -> None:
 @contextmanager
 def track(description: str, total: int) -> Iterator[Advance]:
     """Show a bar on a terminal, and a line every few seconds in a log."""
-    with (_bar if sys.stderr.isatty() else _lines)(description, total) as advance:
+    # Another rank's failure ends this process at once, and a bar would leave the cursor hidden.
+    with (_bar if sys.stderr.isatty() and launch().count == 1 else _lines)(description, total) as advance:
         yield advance
 
 

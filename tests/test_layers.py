@@ -12,8 +12,9 @@ LAYERS = [
     {"methods", "project"},
     {"data", "parts", "geometry"},
     {"models", "sources"},
-    {"cache", "settings", "hardware"},
+    {"cache", "settings", "hardware", "ranks"},
     {"__init__", "batch", "errors", "files", "presets", "progress"},
+    {"launch"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 

@@ -17,6 +17,12 @@ def show(result: dict[str, Any], as_json: bool, *lines: str) -> None:
     sys.stdout.flush()
 
 
+def show_error(message: str, as_json: bool) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message}))
+
+
 def table(rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -1,9 +1,12 @@
 """`train`."""
 
+from typing import Any
+
 from typer import Context
 
 from ssal_cli.cli import options
 from ssal_cli.cli.output import show
+from ssal_cli.cli.together import together
 
 
 def train(
@@ -27,11 +30,15 @@ def train(
     """Train on the labelled and the unlabelled images."""
     from ssal_cli.project.store import Project
 
-    opened, overrides = Project(project), options.overrides(context)
+    with together(as_json):
+        opened, overrides = Project(project), options.overrides(context)
 
-    from ssal_cli.workflow.train import train
+        from ssal_cli.workflow.train import train
 
-    result = train(opened, overrides)
+        _show_result(train(opened, overrides), as_json)
+
+
+def _show_result(result: dict[str, Any], as_json: bool) -> None:
     lines = [
         "Trained round {round} with {ssl} on {labeled:,} labels: {steps:,} steps, {seconds:.0f} s.".format(
             **result

@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ssal_cli import ranks
 from ssal_cli.cache import ArrayCache, cache_folder
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError
 from ssal_cli.hardware import upload
+from ssal_cli.launch import launch
 from ssal_cli.models.backbones import Backbone, Encoder
 from ssal_cli.progress import track
 
@@ -106,6 +108,15 @@ class CachedFeatures:
         return int(cached.suffixes[0][1:]) if cached else self._encoder.width
 
     def _fetch(self, view: str, rows: np.ndarray, description: str) -> Tensor:
+        cache = ArrayCache(f"{self._folder}/{view}.{self._width}.bin", (self._width,), np.float16)
+        own = self._embed(cache, view, rows[ranks.share(len(rows))], description)
+        whole = ranks.gather(own, len(rows))
+        if ranks.count() > 1 and launch().local_rank == 0:
+            # A machine with a cache of its own keeps the others' shares too, for the commands that follow.
+            cache.fetch(self.images.digests[rows], lambda missing: iter([whole.numpy()[missing]]))
+        return whole
+
+    def _embed(self, cache: ArrayCache, view: str, rows: np.ndarray, description: str) -> Tensor:
         @torch.no_grad()
         def compute(missing: np.ndarray) -> Iterator[np.ndarray]:
             encoder = self._encoder
@@ -119,6 +130,5 @@ class CachedFeatures:
                     raise SsalError(f"{self.backbone.name} gives features that are not finite in 16 bits.")
                 yield features
 
-        cache = ArrayCache(f"{self._folder}/{view}.{self._width}.bin", (self._width,), np.float16)
         out = np.empty((len(rows), self._width), np.float32)
         return torch.from_numpy(cache.fetch(self.images.digests[rows], compute, out))

@@ -13,12 +13,17 @@ from ssal_cli.batch import View
 from ssal_cli.data.augment import DRAWS, Augment
 from ssal_cli.data.features import Features, shrink, views_of
 from ssal_cli.data.images import Images
+from ssal_cli.data.read_ahead import ReadAhead
 from ssal_cli.hardware import upload
+from ssal_cli.launch import launch
 from ssal_cli.settings import Count, Rate, Settings
 
 FEATURE_BLOCK = 8192
 HOST_BYTES = 2 << 30
 """Images that a CPU run keeps in memory. Larger pools are read from the cache a batch at a time."""
+
+Share = np.ndarray | slice
+ALL = slice(None)
 
 
 class FeatureConfig(Settings):
@@ -39,9 +44,17 @@ class Feed(ABC):
     def load(self, views: Iterable[View]) -> None:
         """Do the slow work for these views now, rather than in the first step."""
 
+    def expect(self, batches: Iterable[np.ndarray]) -> None:  # noqa: B027  Most feeds have nothing to read.
+        """These lists of rows will be asked for next."""
+
     @abstractmethod
-    def view(self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator) -> Tensor:
-        """Augmented inputs. `visits` says how often each row was drawn before."""
+    def view(
+        self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator, share: Share = ALL
+    ) -> Tensor:
+        """Augmented inputs. `visits` says how often each row was drawn before.
+
+        Only the places in `share` are returned, each augmented as it would be in the whole batch.
+        """
 
     @abstractmethod
     def plain(self, rows: np.ndarray, description: str) -> Iterator[Tensor]:
@@ -53,6 +66,7 @@ class ImageFeed(Feed):
         self.images, self.image_size, self.augment = images, image_size, augment
         self.device, self.size = device, len(images)
         self._resident: Tensor | None = None
+        self._reader = ReadAhead(images.pixels, device)
 
     def load(self, views: Iterable[View]) -> None:
         """Keep the pool on the device, as bytes, if it fits."""
@@ -60,26 +74,32 @@ class ImageFeed(Feed):
         room = torch.cuda.mem_get_info(self.device)[0] // 3 if self.device.type == "cuda" else HOST_BYTES
         if self._resident is None and self.size * 3 * side**2 <= room:
             resident = torch.empty(self.size, 3, side, side, dtype=torch.uint8, device=self.device)
-            for rows, pixels in views_of(
-                self.images, np.arange(self.size), side, self.device, "Loading images"
-            ):
-                resident[rows[0] : rows[-1] + 1] = pixels
+            # Ranks start at different rows, or all would decode the same images into an empty cache.
+            order = np.roll(np.arange(self.size), self.size * launch().rank // launch().count)
+            for rows, pixels in views_of(self.images, order, side, self.device, "Loading images"):
+                resident.index_copy_(0, upload(rows, self.device), pixels)
             self._resident = resident
 
-    def view(self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator) -> Tensor:
-        pixels, draws = self._pixels(rows), rng.random((len(rows), DRAWS))
+    def expect(self, batches: Iterable[np.ndarray]) -> None:
+        if self._resident is None:
+            self._reader.expect(batches)
+
+    def view(
+        self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator, share: Share = ALL
+    ) -> Tensor:
+        pixels, draws = self._pixels(rows[share]), rng.random((len(rows), DRAWS))[share]
         return self.augment.strong(pixels, draws) if view.strong else self.augment.weak(pixels, draws).float()
 
     def plain(self, rows: np.ndarray, description: str) -> Iterator[Tensor]:
         for _, pixels in views_of(self.images, rows, self.image_size, self.device, description):
             yield pixels.float()
 
-    def probe(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        return self.augment.probe(self._pixels(rows), rng.random((len(rows), DRAWS)))
+    def probe(self, rows: np.ndarray, rng: np.random.Generator, share: Share = ALL) -> tuple[Tensor, Tensor]:
+        return self.augment.probe(self._pixels(rows[share]), rng.random((len(rows), DRAWS))[share])
 
     def _pixels(self, rows: np.ndarray) -> Tensor:
         if self._resident is None:
-            return shrink(upload(self.images.pixels(rows), self.device), self.image_size)
+            return shrink(self._reader.take(rows), self.image_size)
         return self._resident.index_select(0, upload(rows, self.device))
 
 
@@ -116,7 +136,15 @@ class FeatureFeed(Feed):
                 cached[number] = self._standardize(self.features.strong(rows, number))
             self._strong[view.labeled] = rows, cached
 
-    def view(self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator) -> Tensor:
+    def view(
+        self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator, share: Share = ALL
+    ) -> Tensor:
+        whole = self._whole_view(view, rows, visits, rng)
+        return whole[share if isinstance(share, slice) else upload(share, self.device)]
+
+    def _whole_view(
+        self, view: View, rows: np.ndarray, visits: np.ndarray, rng: np.random.Generator
+    ) -> Tensor:
         if view.strong and self.features.augmented:
             self.load([view])
             cached_rows, views = self._strong[view.labeled]

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ssal_cli import ranks
 from ssal_cli.errors import Interrupted
 from ssal_cli.files import written_aside
 from ssal_cli.progress import warn
@@ -24,6 +25,9 @@ class Checkpoint:
         self._saved_at, self._signal = time.monotonic(), 0
 
     def load(self) -> dict[str, Any] | None:
+        return ranks.from_lead(self._read)
+
+    def _read(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
         try:
@@ -36,14 +40,14 @@ class Checkpoint:
     def offer(self, state: Callable[[], dict[str, Any]], last: bool = False) -> None:
         """Save if it is time. `last` marks the end of a stage, which is worth keeping after a long one."""
         waited = time.monotonic() - self._saved_at
-        if self._signal or waited > SAVE_EVERY_SECONDS / (10 if last else 1):
+        stop = ranks.largest(self._signal)
+        if ranks.leads() and (stop or waited > SAVE_EVERY_SECONDS / (10 if last else 1)):
             with written_aside(self.path) as aside, aside.open("wb") as file:
                 torch.save(state() | {"identity": self.identity}, file)
             self._saved_at = time.monotonic()
-        if self._signal:
-            raise Interrupted(
-                "Training was stopped and saved. Run the same command to continue.", self._signal
-            )
+        if stop:
+            ranks.wait()  # The first rank to stop ends the job, so the file must be complete by then.
+            raise Interrupted("Training was stopped and saved. Run the same command to continue.", stop)
 
     @contextmanager
     def deferring_signals(self) -> Iterator[None]:

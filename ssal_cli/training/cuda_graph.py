@@ -37,6 +37,7 @@ class Replayed:
             torch._foreach_copy_(self._recorded, _tensors(batch))
         else:
             self._recorded = _tensors(batch)
-            with torch.cuda.graph(self._graph, stream=self._stream):
+            # By default, recording forbids the thread that reads ahead to pin memory.
+            with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                 self._work(batch)
         self._graph.replay()

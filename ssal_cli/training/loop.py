@@ -1,35 +1,32 @@
 """The training loop: the only one, for every method, tuning mode and device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ssal_cli import ranks
 from ssal_cli.batch import Batch, Task, View
 from ssal_cli.data.feeds import Feed, ImageFeed
 from ssal_cli.data.sampler import Sampler, in_proportion
 from ssal_cli.errors import SsalError
-from ssal_cli.hardware import upload
+from ssal_cli.hardware import seed_torch, upload
 from ssal_cli.methods.base import momentum_for
 from ssal_cli.models.network import Network, load_trained_state, trained_state
-from ssal_cli.progress import track
+from ssal_cli.progress import track, warn
 from ssal_cli.training.config import Stage
 from ssal_cli.training.cuda_graph import Replayed
 from ssal_cli.training.objective import Objective
-from ssal_cli.training.optimize import WeightAverage, build_optimizer, rate_factor
+from ssal_cli.training.optimize import WeightAverage, build_optimizer, rate_factor, statistics
+from ssal_cli.training.parallel import Shares, replicated
 
 CHECK_EVERY = 25
 """Steps between looks at the device's numbers. Within a step nothing waits for the device."""
 TEACHER_MOMENTUM = 0.999
-
-
-def seed_torch(device: torch.device, *seed: int) -> None:
-    value = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    torch.default_generator.manual_seed(value)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(value)
+FEW_FOR_BATCH_NORM = 4
+"""Labelled images on a rank."""
 
 
 class Loop:
@@ -47,6 +44,8 @@ class Loop:
     ) -> None:
         self.objective, self.feed, self.stage, self.seed = objective.train(), feed, stage, seed
         self.step = 0
+        self._replica: nn.Module = objective
+        self._statistics = statistics(objective.network)
         self._rows, self._targets = task.labeled_rows.numpy(), task.targets.numpy()
         self._labeled = Sampler(np.arange(len(self._rows)), stage.labeled_batch, (*seed, 0))
         pool = in_proportion(draw_weights.numpy())
@@ -68,17 +67,28 @@ class Loop:
         return self._average.network if self._average and self.stage.ema else self.objective.network
 
     def run(self, description: str, after_step: Callable[[], None]) -> None:
+        if self._statistics and ranks.count() > max(1, self.stage.labeled_batch / FEW_FOR_BATCH_NORM):
+            warn(
+                f"Batch norm sees only its own process's share of a batch, and {self.stage.labeled_batch} "
+                f"labelled images are few for {ranks.count()} processes. Raise labeled_batch with --set."
+            )
+        self._replica = replicated(self.objective, self.feed.device)
         with track(description, self.stage.steps - self.step) as advance:
             while self.step < self.stage.steps:
                 self.advance()
                 due = self.step % CHECK_EVERY == 0 or self.step == self.stage.steps
                 advance(1, self.check() if due else None)
                 after_step()
+        self._replica = self.objective  # The methods' heads go on to the next stage's wrapper.
 
     def advance(self) -> None:
         seed_torch(self.feed.device, *self.seed, 2, self.step)
         self._progress.fill_(self.step / self.stage.steps)
-        self._gradients(self.batch())
+        batch = self.batch()
+        if self.step + 1 < self.stage.steps:
+            self.feed.expect(self._coming_rows())
+        self._gradients(batch)
+        ranks.average(self._statistics)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * rate_factor(self.step, self.stage)
         self._scaler.step(self.optimizer)
@@ -90,26 +100,34 @@ class Loop:
     def batch(self) -> Batch:
         labeled, visits = self._labeled.draw(self.step)
         unlabeled, epochs = self._unlabeled.draw(self.step)
-        inputs: dict[View, Tensor] = {}
-        probe = None
+        own: dict[View, Tensor] = {}
+        sizes, probe = {}, None
         for view in self.objective.views:
             rng = np.random.default_rng([*self.seed, 3, self.step, list(View).index(view)])
             drawn, seen = (self._rows[labeled], visits) if view.labeled else (unlabeled, epochs)
+            sizes[view], share = len(drawn), ranks.share(len(drawn))
             if view is View.PROBE and isinstance(self.feed, ImageFeed):
-                inputs[view], probe = self.feed.probe(drawn, rng)
+                own[view], made = self.feed.probe(drawn, rng, share)
+                probe = ranks.gather(made, len(drawn))
             else:
-                inputs[view] = self.feed.view(view, drawn, seen, rng)
+                own[view] = self.feed.view(view, drawn, seen, rng, share)
         numbers = upload(
             np.concatenate([labeled, visits, self._targets[labeled], unlabeled]), self.feed.device
         )
         places, counts, targets, rows = numbers.split([len(labeled)] * 3 + [len(unlabeled)])
-        return Batch(inputs, places, counts, targets, rows, probe)
+        return Batch(own if ranks.count() == 1 else Shares(own, sizes), places, counts, targets, rows, probe)
+
+    def _coming_rows(self) -> Iterator[np.ndarray]:
+        """This rank's rows in the next step. A feed that holds the whole pool never draws them."""
+        for labeled in {view.labeled for view in self.objective.views}:
+            drawn = (self._labeled if labeled else self._unlabeled).draw(self.step + 1)[0]
+            yield (self._rows[drawn] if labeled else drawn)[ranks.share(len(drawn))]
 
     def _backward(self, batch: Batch) -> None:
         self.optimizer.zero_grad()
         teacher = self._average.network if self._average else None
         loss = torch.stack(
-            list(self.objective(batch, self._progress, self.stage.steps, teacher).values())
+            list(self._replica(batch, self._progress, self.stage.steps, teacher).values())
         ).sum()
         self._finite &= loss.isfinite()
         self._scaler.scale(loss).backward()

@@ -1,6 +1,6 @@
 """The network and its methods as one module: a batch goes in, losses come out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -11,6 +11,7 @@ from ssal_cli.hardware import autocast
 from ssal_cli.methods.base import Losses, Method, Step
 from ssal_cli.models.network import Network, Output
 from ssal_cli.parts.state import Queue
+from ssal_cli.training.parallel import Passes
 
 RECENT_PSEUDO_LABELS = 8192
 
@@ -41,10 +42,11 @@ class Objective(nn.Module):
         self._targets_apart = [view for view in encoded if view not in trained + self._joint]
 
     def forward(self, batch: Batch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
-        outputs = self._encode(batch, self._joint, self._run)
-        outputs |= self._encode(batch, self._trained_apart, self._run_apart)
+        passes = Passes()
+        outputs = passes.over_views(self._run, batch.inputs, self._joint)
+        outputs |= passes.over_views(self._run_apart, batch.inputs, self._trained_apart)
         with torch.no_grad():
-            outputs |= self._encode(batch, self._targets_apart, self._run_apart)
+            outputs |= passes.over_views(self._run_apart, batch.inputs, self._targets_apart)
 
         @torch.no_grad()
         def run_teacher(inputs: Tensor) -> Output:
@@ -52,7 +54,8 @@ class Objective(nn.Module):
             with autocast(inputs.device, self.precision):
                 return teacher(inputs)
 
-        step = Step(batch, outputs, self._run_apart, self._run_exactly, run_teacher, progress, steps)
+        network, exact, averaged = map(passes.divided, (self._run_apart, self._run_exactly, run_teacher))
+        step = Step(batch, outputs, network, exact, averaged, progress, steps)
         losses: Losses = {}
         for method in self.methods:
             losses |= method(step)
@@ -85,13 +88,3 @@ class Objective(nn.Module):
         finally:
             for layer in self._norms:
                 layer.track_running_stats = True
-
-    @staticmethod
-    def _encode(batch: Batch, views: list[View], run: Callable[[Tensor], Output]) -> dict[View, Output]:
-        if not views:
-            return {}
-        sizes = [len(batch.inputs[view]) for view in views]
-        output = run(torch.cat([batch.inputs[view] for view in views]))
-        return dict(
-            zip(views, map(Output, output.features.split(sizes), output.logits.split(sizes)), strict=True)
-        )

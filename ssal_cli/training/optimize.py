@@ -54,6 +54,11 @@ def rate_factor(step: int, stage: Stage) -> float:
     return math.cos(7 * math.pi / 16 * (step - warmup) / (stage.steps - warmup))
 
 
+def statistics(network: Network) -> list[Tensor]:
+    """Batch norm's running means and variances."""
+    return [buffer for name, buffer in network.named_buffers() if "running_" in name]
+
+
 class WeightAverage:
     def __init__(self, network: Network, momentum: float) -> None:
         frozen = {id(weight): weight for weight in network.parameters() if not weight.requires_grad}
@@ -67,5 +72,4 @@ class WeightAverage:
 
     @staticmethod
     def _moving(network: Network) -> list[Tensor]:
-        statistics = [buffer for name, buffer in network.named_buffers() if "running_" in name]
-        return [*(weight for weight in network.parameters() if weight.requires_grad), *statistics]
+        return [*(weight for weight in network.parameters() if weight.requires_grad), *statistics(network)]

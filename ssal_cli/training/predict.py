@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parametrize
 
+from ssal_cli import ranks
 from ssal_cli.batch import View
 from ssal_cli.data.features import pass_size
 from ssal_cli.data.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
@@ -41,22 +42,35 @@ class Predictor:
         if not isinstance(self.feed, FeatureFeed):
             return nearest_neighbours(features, k)[0]
         frozen = self.feed.pool
-        return remembered_neighbours(lambda: frozen, k, EXACT_UP_TO, self._remember).long()
+        graph = ranks.from_lead(
+            lambda: remembered_neighbours(lambda: frozen, k, EXACT_UP_TO, self._remember).cpu()
+        )
+        return graph.to(frozen.device).long()
 
     def plain(self, rows: np.ndarray) -> Output:
-        return self._collect(self.feed.plain(rows, "Embedding images"), len(rows))
+        own = rows[ranks.share(len(rows))]
+        features = self._embed(self.feed.plain(own, "Embedding images"), len(own))
+        return self._classified(ranks.gather(features, len(rows)))
 
     def augmented(self, rows: np.ndarray, view: View, visit: int) -> Output:
         rng = np.random.default_rng([self.seed, list(View).index(view), visit])
         feed = self.feed
         size = pass_size(feed.image_size, feed.device) if isinstance(feed, ImageFeed) else FEATURE_BLOCK
+        # Whole rounds of dealing, so that the parts' shares make up this rank's share of all the rows.
+        size *= ranks.count()
         parts = np.split(rows, range(size, len(rows), size))
-        return self._collect(
-            (feed.view(view, part, np.full(len(part), visit), rng) for part in parts), len(rows)
+        views = (
+            feed.view(view, part, np.full(len(part), visit), rng, ranks.share(len(part))) for part in parts
         )
+        features = self._embed(views, len(rows[ranks.share(len(rows))]))
+        return self._classified(ranks.gather(features, len(rows)))
 
     @torch.no_grad()
-    def _collect(self, batches: Iterable[Tensor], count: int) -> Output:
+    def _classified(self, features: Tensor) -> Output:
+        return Output(features, self.network.head(features))
+
+    @torch.no_grad()
+    def _embed(self, batches: Iterable[Tensor], count: int) -> Tensor:
         network, device = self.network, self.feed.device
         features = torch.empty(count, network.width, device=device)
         done, was_training = 0, network.training
@@ -66,4 +80,4 @@ class Predictor:
                 features[done : done + len(inputs)] = network(inputs).features
                 done += len(inputs)
         network.train(was_training)
-        return Output(features, network.head(features))
+        return features

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ssal_cli import ranks
 from ssal_cli.batch import Task, View
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.features import Features
 from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.data.images import Images
-from ssal_cli.errors import UsageError
+from ssal_cli.errors import SsalError, UsageError, out_of_memory
 from ssal_cli.geometry.graph import Remember, forget
-from ssal_cli.hardware import pick_precision
+from ssal_cli.hardware import pick_precision, seed_torch
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
@@ -24,7 +25,7 @@ from ssal_cli.models.network import Network
 from ssal_cli.progress import note
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.config import TrainConfig
-from ssal_cli.training.loop import Loop, seed_torch
+from ssal_cli.training.loop import Loop
 from ssal_cli.training.objective import Objective
 from ssal_cli.training.predict import Predictor
 
@@ -58,6 +59,8 @@ class Trainer:
         self.config, self.task, self.device = config, task, device
         self.precision = pick_precision(device, config.precision)
         self._features, self._images, self._remember = features, images, remember
+        if config.cuda_graph and ranks.count() > 1:
+            raise UsageError("A step that spans several processes cannot be a CUDA graph. Drop cuda_graph.")
         # Built once without sizes, so that a pairing that cannot work is refused before any long job.
         method = self._methods(width=4)[0]
         first = "full" if config.tune == "full" else "head"
@@ -74,7 +77,8 @@ class Trainer:
             if loop and phase < self._generations:
                 seed_torch(self.device, self.config.seed, phase, 1)
                 weights = loop.objective.methods[0].relabel(self._predictor(loop.result, loop.feed), phase)
-                draw_weights = draw_weights if weights is None else weights.float().cpu()
+                if weights is not None:  # Rounding may differ between machines, and the batches must not.
+                    draw_weights = ranks.from_lead(weights.float().cpu)
             loop = self.build_loop(phase, draw_weights, previous=loop)
             if saved and phase == start:
                 note(f"Resuming at step {resumed_at:,}.")
@@ -82,7 +86,12 @@ class Trainer:
             else:
                 for method in loop.objective.methods:
                     method.prepare(self._predictor(loop.objective.network, loop.feed))
-            self._fit(loop, phase, draw_weights, checkpoint)
+            try:
+                self._fit(loop, phase, draw_weights, checkpoint)
+            except (MemoryError, RuntimeError) as error:
+                if not out_of_memory(error):
+                    raise
+                raise self._too_large(self.phases[phase]) from None
         assert loop is not None
         recent = loop.objective.recent
         log = {name: float(value) for name, value in loop.objective.log.items()}
@@ -119,6 +128,14 @@ class Trainer:
         with checkpoint.deferring_signals():
             loop.run(description, partial(checkpoint.offer, state))
             checkpoint.offer(state, last=True)
+
+    def _too_large(self, mode: str) -> SsalError:
+        stage = getattr(self.config, mode)
+        size = "" if mode == "head" else f", or lower --image-size (now {self.config.image_size})"
+        return SsalError(
+            f"Out of memory in a training step. With --set, lower {mode}.labeled_batch (now "
+            f"{stage.labeled_batch}) or {mode}.unlabeled_ratio (now {stage.unlabeled_ratio}){size}."
+        )
 
     def _methods(self, width: int) -> list[Method]:
         config = self.config

@@ -5,6 +5,7 @@ import json
 import platform
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
@@ -14,13 +15,13 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from ssal_cli import __version__
+from ssal_cli import __version__, ranks
 from ssal_cli.batch import Task
 from ssal_cli.errors import SsalError, UsageError
 from ssal_cli.files import write_file
 from ssal_cli.hardware import describe
 from ssal_cli.methods import load_method
-from ssal_cli.models.network import trained_state
+from ssal_cli.models.network import Output, trained_state
 from ssal_cli.progress import note, warn
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.outputs import EMBEDDINGS, WEIGHTS
@@ -55,23 +56,30 @@ def configure(project: Project, overrides: Mapping[str, Any]) -> tuple[TrainConf
 
 def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
     started = time.perf_counter()
-    with project.writing():
+    with project.writing() if ranks.leads() else nullcontext():
         state = project.state
         config, remembered = configure(project, overrides)
         task, classes = _task(project)
-        if set_aside_faulty(project):
+        if ranks.from_lead(lambda: set_aside_faulty(project)):
+            project.refresh()
             task, classes = _task(project)
         inputs = Inputs(state, project.pool, config)
         trainer = Trainer(config, task, inputs.features, inputs.images, inputs.device, inputs.remember)
         if state.pending:
             warn(f"{len(state.pending):,} selected images have no label yet. `ssal label` adds them.")
         hardware = f"{describe(inputs.device)}, {str(inputs.precision).removeprefix('torch.')}"
+        if ranks.count() > 1:
+            hardware = f"{ranks.count()} processes, each {hardware}"
         note(f"Training {config.ssl} on {len(task.targets):,} labels ({config.tune}; {hardware}).")
         checkpoint = Checkpoint(project.folder / "checkpoint.pt", _identity(project, config, task))
+        _require_same_run(checkpoint.identity, inputs)
         trained = trainer.run(checkpoint)
+        output = trained.predictor.pool()
+        if not ranks.leads():
+            return ranks.from_lead(dict)  # The lead's result, from the last line.
 
         folder = project.round_folder(state.round) / f"model-{state.events}"
-        predicted = _save(project, folder, trained, classes)
+        predicted = _save(project, folder, trained, output, classes)
         used = float(trained.pseudo_labels[:, 2].mean()) if len(trained.pseudo_labels) else None
         result: dict[str, Any] = {
             "round": state.round,
@@ -99,7 +107,9 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
         checkpoint.path.unlink(missing_ok=True)
     for warning in result["warnings"]:
         warn(warning)
-    return result | {"embeddings": str(folder / EMBEDDINGS), "next": project.next_command()}
+    return ranks.from_lead(
+        lambda: result | {"embeddings": str(folder / EMBEDDINGS), "next": project.next_command()}
+    )
 
 
 def _task(project: Project) -> tuple[Task, list[str]]:
@@ -126,9 +136,21 @@ def _identity(project: Project, config: TrainConfig, task: Task) -> str:
     return digest.hexdigest()
 
 
-def _save(project: Project, folder: Path, trained: Trained, classes: list[str]) -> np.ndarray:
+def _require_same_run(identity: str, inputs: Inputs) -> None:
+    """Ranks that differed would train on, and give a wrong model without a sign."""
+    own = {"settings, images, labels or version of ssal": identity}
+    own |= {"device (see --device)": inputs.device.type, "precision (see --set)": str(inputs.precision)}
+    for name, value in ranks.from_lead(lambda: own).items():
+        if own[name] != value:
+            raise UsageError(
+                f"This process and the first differ in their {name}. "
+                "Run the same command on every machine, on a project folder that they share."
+            )
+
+
+def _save(project: Project, folder: Path, trained: Trained, output: Output, classes: list[str]) -> np.ndarray:
     """Write the model and all that `select` needs. Returns how many pool images each class is given."""
-    network, output = trained.predictor.network, trained.predictor.pool()
+    network = trained.predictor.network
     if not output.logits.sum().isfinite():
         raise SsalError(
             "The trained model's outputs are not finite, so it was not saved. Lower the learning rates."
