@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := .venv-peers
 
-.PHONY: install demo test lint gpu-check
+.PHONY: install demo test lint peers bench gpu-check
 
 install: .venv/installed
 
@@ -19,8 +20,23 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --package ssal_cli --package benchmarks
 
-gpu-check: install
-	$(BIN)/pytest -k cuda
-	$(BIN)/python benchmarks/training_speed.py --device cuda
+peers: $(PEERS)/installed
+
+# The .pth file lends the peers ssal's packages, so that both sides run on the same torch.
+$(PEERS)/installed: benchmarks/requirements.txt
+	test -x $(BIN)/python || $(MAKE) install
+	$(BIN)/python -m venv --clear $(PEERS)
+	$(PEERS)/bin/pip install --quiet --no-deps --requirement $<
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$($(PEERS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/ssal.pth"
+	touch $@
+
+bench: peers
+	$(PEERS)/bin/python -m benchmarks $(ARGS)
+
+# Installs nothing, so that it works offline: the first environment that exists is used.
+gpu-check:
+	$(firstword $(if $(wildcard $(PEERS)/installed),$(PEERS)/bin/python) $(wildcard $(BIN)/python) $(PYTHON)) \
+		-m benchmarks.gpu_check $(ARGS)

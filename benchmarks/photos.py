@@ -1,19 +1,17 @@
 """Measure the way from a folder of photos to a classifier. Each measure prints one JSON object.
 
-python benchmarks/photos.py accuracy CLASS_FOLDERS   60 selected labels against 60 random ones, supervised
-python benchmarks/photos.py save                     one answer on the page, in a pool of 500,000
-python benchmarks/photos.py init                     12-megapixel JPEGs, against torchvision's ImageFolder
+python -m benchmarks.photos accuracy CLASS_FOLDERS   60 selected labels against 60 random ones, supervised
+python -m benchmarks.photos save                     one answer on the page, in a pool of 500,000
+python -m benchmarks.photos init                     12-megapixel JPEGs, against torchvision's ImageFolder
 """
 
 import argparse
-import csv
 import io
 import json
 import os
 import re
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,14 +23,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from benchmarks.command import SSAL, Cli
+from benchmarks.synthetic import read_table, write_table
 from ssal_cli.project.store import Project, creating
 from ssal_cli.sources.decode import digest_of
 from ssal_cli.sources.stamps import stamp_of
+from ssal_cli.strategies import DEFAULT
 from ssal_cli.workflow.init import init
 from ssal_cli.workflow.intake import Intake
 from ssal_cli.workflow.label import import_labels
 
-SSAL = [sys.executable, "-m", "ssal_cli"]
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -48,37 +48,26 @@ def accuracy(scratch: Path, options: argparse.Namespace) -> dict[str, Any]:
 
     files = [options.folder.absolute() / name for name in find_images(options.folder)]
     truth = {str(file): file.relative_to(options.folder.absolute()).parts[0] for file in files}
-    arms = {"defaults": ({}, {}), "supervised_random": ({"strategy": "random"}, {"ssl": "supervised"})}
+    arms = {"defaults": (DEFAULT, {}), "supervised_random": ("random", {"ssl": "supervised"})}
     scores: dict[str, list[float]] = {arm: [] for arm in arms}
     for seed in range(options.seeds):
         order = np.random.default_rng(seed).permutation(list(truth)).tolist()
-        pool = _table(scratch / "pool.csv", ["path"], [[path] for path in order[len(order) // 5 :]])
-        test = _table(scratch / "test.csv", ["path"], [[path] for path in order[: len(order) // 5]])
-        for arm, (selection, training) in arms.items():
+        pool = write_table(scratch / "pool.csv", ["path"], [[path] for path in order[len(order) // 5 :]])
+        test = write_table(scratch / "test.csv", ["path"], [[path] for path in order[: len(order) // 5]])
+        for arm, (strategy, training) in arms.items():
             init(scratch / f"{arm}-{seed}", str(pool), seed=seed)
             project = Project(scratch / f"{arm}-{seed}")
-            batch = _rows(Path(select(project, options.labels, **selection)["batch"]))
+            batch = read_table(Path(select(project, options.labels, strategy)["batch"]))
             answers = [[row["id"], truth[row["path"]]] for row in batch]
-            import_labels(project, _table(scratch / "answers.csv", ["id", "label"], answers))
+            import_labels(project, write_table(scratch / "answers.csv", ["id", "label"], answers))
             train(project, training)
-            rows = _rows(Path(predict(project, test, scratch / "predicted.csv")["out"]))
+            rows = read_table(Path(predict(project, test, scratch / "predicted.csv")["out"]))
             scores[arm].append(
                 round(100 * statistics.mean(row["label"] == truth[row["path"]] for row in rows), 2)
             )
-    gains = np.subtract(*scores.values())
+    gains = np.subtract(scores["defaults"], scores["supervised_random"])
     spread = round(gains.std(ddof=1), 2) if len(gains) > 1 else None
     return scores | {"gain_in_points": round(gains.mean(), 2), "gain_deviation": spread}
-
-
-def _table(path: Path, header: list[str], rows: list[list[str]]) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header, *rows])
-    return path
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def save(scratch: Path, options: argparse.Namespace) -> dict[str, Any]:
@@ -137,8 +126,8 @@ def intake(scratch: Path, options: argparse.Namespace) -> dict[str, Any]:
         for number in range(count):
             # Bytes after the end of the picture make each file a different one.
             (scratch / f"{count}/a/{number}.jpg").write_bytes(photo + str(number).encode())
-        command = [*SSAL, "init", str(scratch / str(count)), "--project", str(scratch / f"project-{count}")]
-        runs[count] = _measured(command, os.environ | {"SSAL_CACHE_DIR": str(scratch / f"cache-{count}")})
+        done = Cli(scratch / f"run-{count}")("init", scratch / str(count))
+        runs[count] = {"seconds": round(done.seconds, 2), "peak_mib": round(done.gigabytes * 1e9 / 2**20)}
 
     from torch.utils.data import DataLoader
     from torchvision import datasets, transforms
@@ -164,20 +153,6 @@ def _photo() -> bytes:
     file = io.BytesIO()
     Image.fromarray(total).save(file, "JPEG", quality=90)
     return file.getvalue()
-
-
-METER = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
-"""A small process in between, since a child's peak memory starts at its parent's."""
-
-
-def _measured(command: list[str], environment: dict[str, str]) -> dict[str, float]:
-    seconds, peak = subprocess.check_output([sys.executable, "-c", METER, *command], env=environment).split()
-    return {"seconds": round(float(seconds), 2), "peak_mib": round(float(peak))}
 
 
 def main() -> None:

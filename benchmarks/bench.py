@@ -1,0 +1,21 @@
+"""What every measurement of one run is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from benchmarks.sizes import Sizes
+
+
+@dataclass(frozen=True)
+class Bench:
+    sizes: Sizes
+    scratch: Path
+    device: str = "cpu"
+    capped: bool = False
+    """Whether the processor's instructions are limited to AVX2."""
+    strategies: tuple[str, ...] = ()
+    """Those that the user named."""
+
+    def new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch))
