@@ -1,14 +1,19 @@
-"""Precision, and a step of every mode on devices other than the CPU."""
+"""Precision, and that other devices do what the CPU does."""
 
 import numpy as np
 import pytest
 import torch
+from method_support import accepts, tiny_trainer
 from support import MODES
+from test_methods_contract import PAIRED
+from test_strategies import make_pool, pick
 
 from ssal_cli.batch import Task
 from ssal_cli.data.augment import DRAWS, Augment, AugmentConfig
 from ssal_cli.hardware import pick_precision
+from ssal_cli.methods import METHODS
 from ssal_cli.project.store import Project
+from ssal_cli.strategies import STRATEGIES
 from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import Trainer
 from ssal_cli.workflow.inputs import Inputs
@@ -102,3 +107,56 @@ def test_cuda_augments_as_the_cpu_does(policy):
     augment = Augment(AugmentConfig(policy=policy))
     difference = augment.strong(images.cuda(), draws).cpu() - augment.strong(images, draws)
     assert (difference.abs() > 2).float().mean() < 0.01
+
+
+@pytest.fixture
+def same_arithmetic(monkeypatch):
+    """Each device has its own random stream, so what methods draw is drawn on the CPU."""
+
+    def on_the_cpu(draw):
+        def drawn(first, *others, device=None, **options):
+            if torch.is_tensor(first):
+                first, device = first.cpu(), first.device
+            return draw(first, *others, **options).to(device)
+
+        return drawn
+
+    for name in ("rand", "randn_like", "_sample_dirichlet"):
+        monkeypatch.setattr(torch, name, on_the_cpu(getattr(torch, name)))
+    monkeypatch.setattr(torch.nn.functional, "dropout", on_the_cpu(torch.nn.functional.dropout))
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+def whole_run(name, tune, device):
+    """The last losses and the pool's probabilities."""
+    # Adam magnifies rounding in gradients near zero, and image operations round to whole levels.
+    settings = {"precision": "float32", f"{tune}.optimizer": "sgd", "augment.operations": 0}
+    settings |= {"fa": name in PAIRED}
+    if accepts(name, "threshold"):  # Low, so that unlabelled images count in so short a run.
+        settings["method.threshold"] = 0.26
+    trained = tiny_trainer(name, tune, settings, device=device).run()
+    return trained.log, trained.predictor.pool().logits.softmax(1).cpu()
+
+
+@cuda
+@pytest.mark.parametrize("tune", ["head", "full"])
+@pytest.mark.parametrize("name", METHODS)
+def test_cuda_trains_every_method_as_the_cpu_does(same_arithmetic, name, tune):
+    expected, actual = (whole_run(name, tune, device) for device in ("cpu", "cuda"))
+    torch.testing.assert_close(actual, expected, atol=2e-3, rtol=1e-2)
+
+
+def scored_picks(name, device):
+    picks = pick(name, make_pool(400, labelled=30, device=device), 8)
+    return dict(zip(picks.rows.tolist(), picks.scores.tolist(), strict=True))
+
+
+@cuda
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_cuda_selects_with_every_strategy_as_the_cpu_does(name):
+    expected, actual = (scored_picks(name, device) for device in ("cpu", "cuda"))
+    common = expected.keys() & actual.keys()
+    assert len(common) >= len(expected) - 1  # Rounding may settle a tie the other way.
+    assert {row: actual[row] for row in common} == pytest.approx(
+        {row: expected[row] for row in common}, rel=1e-2, abs=1e-4
+    )
