@@ -5,7 +5,8 @@ import json
 import pytest
 from support import QUICK, make_features
 
-from ssal_cli.reporting.comparison import BASELINE, Arm, summarize
+from ssal_cli.reporting.comparison import summarize
+from ssal_cli.reporting.runs import BASELINE, Arm
 
 
 def test_run_continues_where_the_project_stands(ssal, features):
@@ -31,7 +32,7 @@ def test_compare_shares_its_start_resumes_and_flags_missing_runs(ssal, tmp_path)
     assert "fixmatch_margin_seed0" not in ssal.stderr
     assert result["missing"] == []
     arms = {(row["ssl"], row["fa"], row["strategy"]) for row in result["rows"] if row["labeled"] == 10}
-    assert arms == {BASELINE} | {
+    assert arms == {BASELINE[:3]} | {
         ("fixmatch", fa, name) for fa in (False, True) for name in ("margin", "random")
     }
 

@@ -6,7 +6,7 @@ from support import ROOT
 
 LAYERS = [
     {"__main__"},
-    {"cli"},
+    {"cli", "api"},
     {"workflow"},
     {"labeling", "reporting", "training", "strategies"},
     {"methods", "project"},

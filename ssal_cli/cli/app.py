@@ -1,5 +1,7 @@
 """The `ssal` program. A command imports what it needs when it runs, so that light ones never load torch."""
 
+import json
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -15,23 +17,33 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for command in (
     *(project.init, train.train, select.select, label.label, evaluate.evaluate, project.status),
     *(photos.add, photos.classes, photos.send, photos.review, results.predict, results.export),
-    *(experiments.run, experiments.compare, fetch.fetch),
+    *(experiments.run, experiments.compare, experiments.report, fetch.fetch),
 ):
-    app.command()(command)
+    # typer would cut the summary short in the list of commands.
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
 app.command("list")(project.list_names)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    as_json = "--json" in arguments
     try:
         refuse_unless_train(arguments)
         app(args=arguments, prog_name="ssal")
     except Exception as error:
         if not (known := explain(error)):
             raise
-        show_error(str(known), "--json" in arguments)
+        show_error(str(known), as_json)
         sys.exit(known.exit_status)
+    except SystemExit as ending:
+        # typer turns Ctrl-C into a silent exit, and reports a wrong call on standard error alone.
+        if ending.code == 128 + signal.SIGINT:
+            show_error("Stopped by Ctrl-C. `ssal status` shows where the project stands.", as_json)
+        elif as_json and hasattr(ending.__context__, "format_message"):
+            print(json.dumps({"error": ending.__context__.format_message()}))  # type: ignore[union-attr]
+        raise

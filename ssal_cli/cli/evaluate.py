@@ -14,6 +14,8 @@ SCORES = {
     "calibration_error": "Calibration error",
     "mask_rate": "Unlabelled images used",
     "impurity": "Wrong among those",
+    "pseudo_error": "Pseudo error",
+    "margin_error": "Margin error",
 }
 WEAKEST_SHOWN = 5
 

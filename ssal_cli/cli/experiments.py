@@ -1,4 +1,4 @@
-"""`run` and `compare`."""
+"""`run`, `compare` and `report`."""
 
 import re
 from pathlib import Path
@@ -53,6 +53,9 @@ def compare(
     strategy: Annotated[str, Option(metavar="A,B", help="Strategies.")] = strategies.DEFAULT,
     seeds: Annotated[str, Option(metavar="0,1,2", help="Each draws its own first labels.")] = "0,1,2",
     with_fa: Annotated[bool, Option("--fa", help="Run each method with re-alignment as well.")] = False,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Also run with each of these values. Repeatable.")
+    ] = None,
     per_class: Annotated[int, Option(min=0, help="Labels a class to start with.")] = 1,
     pool_size: Annotated[int | None, Option(min=1, help="Use a random subset of this size.")] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Do only this share of the runs, from 0/N on.")] = "0/1",
@@ -71,13 +74,17 @@ def compare(
 ) -> None:
     """Compare methods and strategies over seeds, beside the supervised and random baselines."""
     share = re.fullmatch(r"(\d+)/(\d+)", shard)
-    if not share or int(share[1]) >= int(share[2]):
-        raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard!r}.")
+    if not share:
+        raise UsageError(f"--shard takes I/N, such as 0/2, not {shard!r}.")
     if not (_names(seeds) and all(seed.isdecimal() for seed in _names(seeds))):
         raise UsageError(f"--seeds takes whole numbers, such as 0,1,2, not {seeds!r}.")
+    varied: dict[str, list[str]] = {}
+    for assignment in vary or []:
+        key, _, values = assignment.partition("=")
+        if not _names(values):
+            raise UsageError(f"--vary takes KEY=A,B, not {assignment!r}.")
+        varied.setdefault(key.strip(), []).extend(_names(values))
     overrides = options.overrides(context)
-    if clash := {"ssl", "fa", "seed"} & set(overrides):
-        raise UsageError(f"`compare` varies {clash.pop()} itself. Use --ssl, --fa and --seeds.")
 
     from ssal_cli.reporting.comparison import cells_of
     from ssal_cli.workflow.compare import Protocol, arms_of, compare
@@ -85,16 +92,32 @@ def compare(
     result = compare(
         out,
         Protocol(source, per_class, pool_size, rounds, budget, overrides),
-        arms_of(_names(method_names), with_fa, _names(strategy) if rounds else []),
+        arms_of(_names(method_names), with_fa, _names(strategy), varied),
         [int(seed) for seed in _names(seeds)],
         (int(share[1]), int(share[2])),
     )
     lines = [
         *table(cells_of(result["rows"])),
         "Accuracy is mean ± standard deviation. Differences are paired by seed, ± their 95% interval.",
-        f"The baseline is supervised training on random labels. CSV, Markdown and LaTeX are in {out}.",
+        f"The baseline is supervised training on random labels. The tables and the chart are in {out}.",
     ]
     show(result, as_json, *lines, *[f"Missing: {name}" for name in result["missing"]])
+
+
+def report(
+    out: Annotated[Path, Option(metavar="FILE.html", help="Where to write the page.")],
+    folder: Annotated[
+        Path | None, Argument(help="A comparison's folder, or a project. By default, --project.")
+    ] = None,
+    device: options.Device = None,
+    project: options.ProjectFolder = options.DEFAULT_PROJECT,
+    as_json: options.Json = False,
+) -> None:
+    """Write one self-contained page about a project or a comparison."""
+    from ssal_cli.workflow.report import report
+
+    result = report((folder or project).expanduser(), out.expanduser(), device or "auto")
+    show(result, as_json, f"Wrote {result['out']}")
 
 
 def _names(listed: str) -> list[str]:

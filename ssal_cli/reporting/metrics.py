@@ -1,30 +1,56 @@
 """Scores, as fractions of 1."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ssal_cli.project.outputs import probabilities
+
 CALIBRATION_BINS = 15
+MATRIX_CLASSES = 20
+"""Up to here every confusion is kept, and above only the commonest."""
+COMMONEST_CONFUSIONS = 30
+DIAGNOSTICS = {
+    "mask_rate": "Mask rate",
+    "impurity": "Impurity",
+    "pseudo_error": "Pseudo error",
+    "margin_error": "Margin error",
+}
 
 
 def score(logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> dict[str, Any]:
     """`classes` names the logits' columns. An image of any other class counts as wrong."""
-    column = {name: number for number, name in enumerate(classes)}
-    targets = np.array([column.get(name, -1) for name in truth])
+    targets = _columns(classes, truth)
     right = logits.argmax(1) == targets
     rank = (logits >= logits[np.arange(len(logits)), targets, None]).sum(1)
     names, groups = np.unique(truth, return_inverse=True)
     recall = np.bincount(groups, right) / np.bincount(groups)
     confidence = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
+    mistakes = Counter((truth[row], classes[logits[row].argmax()]) for row in np.flatnonzero(~right))
+    kept = None if len({*classes, *truth}) <= MATRIX_CLASSES else COMMONEST_CONFUSIONS
     return {
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(recall.mean()),
         "top5_accuracy": float((right | ((rank <= 5) & (targets >= 0))).mean()),
         "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)),
         "per_class_recall": dict(zip(names.tolist(), recall.tolist(), strict=True)),
+        "per_class_scored": dict(zip(names.tolist(), np.bincount(groups).tolist(), strict=True)),
+        "confusions": [[*pair, count] for pair, count in mistakes.most_common(kept)],
     }
+
+
+def pseudo_error(weak_logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> float:
+    """The share of wrong pseudo-labels, with no threshold."""
+    return float((weak_logits.argmax(1) != _columns(classes, truth)).mean())
+
+
+def margin_error(strong_logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> float:
+    """How far the true class's probability is below the highest. A class with no column has none."""
+    beliefs, targets = probabilities(strong_logits), _columns(classes, truth)
+    return float((beliefs.max(1) - beliefs[np.arange(len(targets)), targets] * (targets >= 0)).mean())
 
 
 def pseudo_label_quality(right: np.ndarray, weights: np.ndarray) -> dict[str, float | None]:
@@ -33,3 +59,8 @@ def pseudo_label_quality(right: np.ndarray, weights: np.ndarray) -> dict[str, fl
         "mask_rate": float(weights.mean()) if len(weights) else None,
         "impurity": float(np.average(~right, weights=weights)) if weights.any() else None,
     }
+
+
+def _columns(classes: Sequence[str], truth: Sequence[str]) -> np.ndarray:
+    column = {name: number for number, name in enumerate(classes)}
+    return np.array([column.get(name, -1) for name in truth])

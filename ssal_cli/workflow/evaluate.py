@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from ssal_cli.batch import View
 from ssal_cli.errors import UsageError
 from ssal_cli.project import hidden, outputs
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import wilson
-from ssal_cli.reporting.metrics import pseudo_label_quality, score
+from ssal_cli.reporting.metrics import margin_error, pseudo_error, pseudo_label_quality, score
 from ssal_cli.workflow.audit import audited_ids
 from ssal_cli.workflow.baseline import linear_probe
+from ssal_cli.workflow.inputs import Inputs, config_of, load_network
 from ssal_cli.workflow.predict import logits_of
 
 IN_HISTORY = ("accuracy", "balanced_accuracy")
+WEAK_SAMPLE, STRONG_SAMPLE = 20_000, 1000
+"""Unlabelled images for the error terms. Strong views may cost a pass through the backbone."""
 
 
 def evaluate(project: Project, device: str = "auto") -> dict[str, Any]:
@@ -25,7 +29,7 @@ def evaluate(project: Project, device: str = "auto") -> dict[str, Any]:
             audited_ids(project)
         for model in state.models.values():
             if model.metrics is None and (model is latest or (project.folder / model.folder).is_dir()):
-                metrics = _measure(project, model, device)
+                metrics = measure(project, model, device)
                 project.commit({"event": "evaluate", "round": model.round, "metrics": metrics})
     history = [
         _describe(model) | {key: model.metrics[key] for key in IN_HISTORY}
@@ -40,18 +44,26 @@ def _describe(model: Model) -> dict[str, Any]:
     return {"round": model.round, "labeled": model.labeled, **settings}
 
 
-def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
+def pool_truth(project: Project, ids: np.ndarray) -> list[str]:
+    """A simulation's hidden labels, for scores and the report alone."""
+    truth = _truth(project, "pool")
+    return [truth[row] for row in project.pool.rows_of(ids).tolist()]
+
+
+def shuffled(ids: np.ndarray) -> np.ndarray:
+    """Always alike, so that the runs on one pool are sampled on the same images."""
+    return np.random.default_rng(0).permutation(ids)
+
+
+def measure(project: Project, model: Model, device: str) -> dict[str, Any]:
+    """Changes nothing in the project."""
     state = project.state
 
     def saved(name: str) -> np.ndarray:
         return outputs.saved(project, model, name)
 
-    def truth_of(role: str) -> list[str]:
-        return [state.former.get(name, name) for name in hidden.reveal(project.folder, role)]
-
-    pool_truth = np.array(truth_of("pool") if state.simulation else [])
     if state.count("test"):
-        scored_on, truth = "test set", truth_of("test")
+        scored_on, truth = "test set", _truth(project, "test")
         scored = project.catalog("test")
         logits = logits_of(project, model, scored, device, own=False)
     elif not state.simulation:
@@ -65,12 +77,8 @@ def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
         if not rest.any():
             raise UsageError("There is no test set, and no unlabelled image is left to score on.")
         logits = saved("logits")[rest][:, saved("trained_columns")]
-        scored_on, truth = "unlabelled pool", pool_truth[project.pool.rows_of(saved("ids")[rest])].tolist()
-    # A model from before a merge has several outputs for one class, and only its best one counts.
-    names = list(dict.fromkeys(model.classes))
-    if len(names) < len(model.classes):
-        logits = np.stack([logits[:, np.array(model.classes) == name].max(1) for name in names], 1)
-    metrics = {"scored_on": scored_on, "scored": len(truth), **score(logits, names, truth)}
+        scored_on, truth = "unlabelled pool", pool_truth(project, saved("ids")[rest])
+    metrics = {"scored_on": scored_on, "scored": len(truth), **score(*_by_class(logits, model), truth)}
     metrics["interval"] = wilson(metrics["accuracy"], len(truth))
     # A simulation has `compare` for this.
     comparable = not state.simulation and model.revision == state.revision
@@ -80,6 +88,36 @@ def _measure(project: Project, model: Model, device: str) -> dict[str, Any]:
         metrics["unanswered"] = len(state.audit - state.audit_labels.keys())
     if state.simulation:
         guesses = np.array(model.classes)[np.searchsorted(saved("trained_columns"), saved("pseudo/labels"))]
-        right = guesses == pool_truth[project.pool.rows_of(saved("pseudo/ids"))]
+        right = guesses == np.array(pool_truth(project, saved("pseudo/ids")), str)
         metrics |= pseudo_label_quality(right, saved("pseudo/weights"))
+        metrics |= _error_terms(project, model, device)
     return metrics
+
+
+def _error_terms(project: Project, model: Model, device: str) -> dict[str, float]:
+    """The two terms of Yin, Liu and Sun's bound, on a sample of the images that had no label."""
+    ids = shuffled(project.pool.ids)
+    ids = ids[~np.isin(ids, outputs.saved(project, model, "labeled_ids"))]
+    if not len(ids):
+        return {}
+    many, few, config = np.sort(ids[:WEAK_SAMPLE]), np.sort(ids[:STRONG_SAMPLE]), config_of(model, device)
+    weak = outputs.saved_logits(project, model, many)[1]
+    network = load_network(project, model, config)
+    predictor = Inputs(project.state, project.pool.only(few), config).predictor(network)
+    strong = predictor.augmented(np.arange(len(few)), View.STRONG, 0).logits.cpu().numpy()
+    return {
+        "pseudo_error": pseudo_error(*_by_class(weak, model), pool_truth(project, many)),
+        "margin_error": margin_error(*_by_class(strong, model), pool_truth(project, few)),
+    }
+
+
+def _by_class(logits: np.ndarray, model: Model) -> tuple[np.ndarray, list[str]]:
+    """A model from before a merge has several outputs for one class, and only its best one counts."""
+    names = list(dict.fromkeys(model.classes))
+    if len(names) < len(model.classes):
+        logits = np.stack([logits[:, np.array(model.classes) == name].max(1) for name in names], 1)
+    return logits, names
+
+
+def _truth(project: Project, role: str) -> list[str]:
+    return [project.state.former.get(name, name) for name in hidden.reveal(project.folder, role)]
