@@ -46,7 +46,7 @@ def _time_all(bench: Bench, count: int, real: bool, findings: Findings, table: T
     photos = write_photos(source / "train", count, classes)
     test = write_photos(source / "test", count // 5, classes, seed=1)
     backbone = backbone_options(bench, real)
-    timed("init", photos, "--test", test)
+    timed("init", photos, "--test", test, "--classes", ",".join(map(str, range(classes))))
     batch = read_table(Path(timed(f"select --budget {sizes.budget}", *backbone)["batch"]))
     timed("send cvat")
     answers = [(row["id"], Path(row["path"]).parent) for row in batch]
