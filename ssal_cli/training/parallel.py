@@ -125,8 +125,8 @@ def replicated(module: nn.Module, device: torch.device) -> nn.Module:
     """Starts from the lead's weights and buffers, and averages gradients over the ranks."""
     if ranks.count() == 1:
         return module
-    # A stage need not use every head: the rotation head, for one, is idle on cached features.
-    wrapped = DistributedDataParallel(module, process_group=ranks.group(device), find_unused_parameters=True)
+    # Steps never branch, so the graph is static. That allows for idle heads, as the rotation one can be.
+    wrapped = DistributedDataParallel(module, process_group=ranks.group(device), static_graph=True)
     # Buffers agree by construction from here on, and some are as long as the pool.
     wrapped.broadcast_buffers = False
     return wrapped
