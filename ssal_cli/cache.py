@@ -3,14 +3,13 @@
 import os
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
 
-from ssal_cli.files import written_aside
+from ssal_cli.files import writing_to, written_aside
 
 VERSION = "v1"
 """Change it whenever decoding or augmentation changes what a key stands for."""
@@ -23,6 +22,17 @@ Compute = Callable[[np.ndarray], Iterator[np.ndarray]]
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ssal"
     return Path(os.environ.get("SSAL_CACHE_DIR") or default).expanduser() / VERSION
+
+
+@contextmanager
+def caching(path: Path) -> Iterator[None]:
+    """A failure to write `path` says that it need not be written there."""
+    try:
+        with writing_to(path):
+            yield
+    except OSError as error:
+        error.add_note("That is the cache, which can be deleted, or moved with SSAL_CACHE_DIR.")
+        raise
 
 
 class ArrayCache:
@@ -41,10 +51,11 @@ class ArrayCache:
         records = np.empty(len(keys), self.record)
         records["key"], records["value"] = keys, values
         records["checksum"] = self._checksums(records)
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.path}.lock"), self.path.open("ab") as file:
-            file.truncate(self._count() * self.record.itemsize)
-            file.write(records.tobytes())
+        with caching(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{self.path}.lock"), self.path.open("ab") as file:
+                file.truncate(self._count() * self.record.itemsize)
+                file.write(records.tobytes())
 
     def keys(self) -> np.ndarray:
         """In ascending order. The values are not checked."""
@@ -82,7 +93,9 @@ class ArrayCache:
             # Mapped anew for each block, so that the file's pages do not pile up in this process.
             records = self._map(self._indexed)[places[positions]]
             out[positions] = records["value"]
-            places[positions[records["checksum"] != self._checksums(records)]] = -1
+            # The key differs if the file was deleted and filled again since it was indexed.
+            wrong = (records["key"] != keys[positions]) | (records["checksum"] != self._checksums(records))
+            places[positions[wrong]] = -1
         return np.flatnonzero(places < 0)
 
     def _find(self, keys: np.ndarray) -> np.ndarray:
@@ -107,9 +120,10 @@ class ArrayCache:
 def remembered_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
     """One whole array. The zip format's checksum tells a damaged file, which is then computed again."""
     path = cache_folder() / name
-    with suppress(OSError, EOFError, KeyError, ValueError, BadZipFile), np.load(path) as stored:
-        return stored["array"]
+    with suppress(Exception), np.load(path) as stored:  # Damage shows as almost any error.
+        if stored.zip.testzip() is None:
+            return stored["array"]
     array = compute()
-    with written_aside(path) as aside, aside.open("wb") as file:
+    with caching(path), written_aside(path) as aside, aside.open("wb") as file:
         np.savez(file, array=array)
     return array

@@ -1,5 +1,6 @@
 """Expected failures. The command line prints them without a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -9,6 +10,11 @@ OUT_OF_MEMORY = (
 )
 ALLOCATION_FAILED = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
 """How torch says so on a CPU, and how CUDA and its libraries do."""
+WAYS_OUT: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space, and run the command again."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Get access to it, or use another folder."),
+    errno.ENOLCK: "Use a file system that has locks.",
+}
 
 
 class SsalError(Exception):
@@ -42,7 +48,9 @@ def explain(error: BaseException) -> SsalError | None:
     if isinstance(error, SsalError):
         return error
     if isinstance(error, OSError):
-        return SsalError(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        cause = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        advice = [WAYS_OUT.get(error.errno), *getattr(error, "__notes__", ())]
+        return SsalError(" ".join([cause, *filter(None, advice)]))
     return SsalError(OUT_OF_MEMORY) if out_of_memory(error) else None
 
 

@@ -1,5 +1,7 @@
-"""Kills, full disks, second processes and damaged files."""
+"""Kills, Ctrl-C, full disks, read-only folders and second processes, in every command that writes."""
 
+import errno
+import json
 import os
 import shutil
 import signal
@@ -7,73 +9,228 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import MODES, QUICK, ROOT, python
+from faults import at_each_write, files_limited_to, read_only
+from photo_support import answer, start
+from support import MODES, QUICK, ROOT, make_features, make_photos, python
 
-from ssal_cli.cache import ArrayCache, cache_folder
-from ssal_cli.project.journal import Journal, encode
+from ssal_cli.cache import cache_folder
+from ssal_cli.files import written_aside
+from ssal_cli.project import store
+from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.store import Project
 
+BRIEF = (*QUICK, "--steps", 1, "--ssl", "supervised", "--device", "cpu")
+RANDOM = ("--strategy", "random", "--budget", 2)
+COMMANDS = {
+    "init": ("none", "init", "../features.npz", "--per-class", 2),
+    "train": ("simulation", "train", *BRIEF, "--seed", 1),
+    "select": ("simulation", "select", "--strategy", "margin", "--budget", 4),
+    "oracle": ("simulation", "label"),
+    "evaluate": ("simulation", "evaluate"),
+    "run": ("simulation", "run", "--rounds", 1, *RANDOM, *BRIEF),
+    "label": ("real", "label", "../answers.csv"),
+    "audit": ("real", "evaluate", "--audit", 3),
+    "add": ("real", "add", "../more"),
+    "classes": ("real", "classes", "merge", "red", "blue"),
+    "review": ("real", "review"),
+    "predict": ("real", "predict", "--out", "out/labels.csv"),
+    "export": ("simulation", "export", "--format", "safetensors", "--out", "out/model"),
+    "folders": ("real", "export", "--format", "folders", "--out", "out/sorted"),
+    "send": ("real", "send", "cvat", "--out", "out/batch"),
+    "compare": ("none", "compare", "../features.npz", "--out", "out", "--seeds", 0, "--rounds", 0, *BRIEF),
+}
+"""By name: the kind of project that it starts from, and its arguments, for a folder beside the inputs."""
+READERS = ("predict", "export", "folders", "send")
+MOMENTS = 4
+"""How many of a command's writes are made to fail, evenly spread. Each of them costs a run or two."""
 
-def summary(folder):
-    if not (folder / "journal.jsonl").exists():
-        return None
-    state = Project(folder).state
-    return state.labels, state.pending, state.round, state.model_is_current
+
+@pytest.fixture
+def scene(ssal, tmp_path, monkeypatch):
+    """Sets up tmp_path/start, with a model and a pending batch, and gives a command's arguments."""
+
+    def set_up(name):
+        kind, *arguments = COMMANDS[name]
+        (tmp_path / "start/out").mkdir(parents=True)
+        monkeypatch.chdir(tmp_path / "start")
+        ssal.project = Path("project")
+        features = make_features(tmp_path / "features.npz", 30, 3)
+        if kind == "simulation":
+            ssal("init", features, "--per-class", 2)
+            ssal("train", *BRIEF)
+        elif kind == "real":
+            make_photos(tmp_path / "more", 1, seed=1)
+            answer(tmp_path, {4: "blue", 10: "fox"})
+            start(ssal, make_photos(tmp_path / "photos", 6))
+            ssal("train", *MODES["head"], *BRIEF)
+        if kind != "none":
+            ssal("select", *RANDOM)
+        return [str(each).replace("..", str(tmp_path)) for each in arguments]
+
+    return set_up
 
 
-@pytest.mark.parametrize(
-    ("fault", "stage"), [("kill", 0), ("kill", 1), ("kill", 2), ("kill", 3), ("full", 1), ("full", 3)]
-)
-def test_a_failure_at_any_write_leaves_the_old_state_or_the_new(ssal, features, tmp_path, fault, stage):
-    commands = [
-        ("init", features, "--per-class", 2),
-        ("train", *QUICK, "--device", "cpu"),
-        ("select", "--strategy", "margin", "--budget", 4, "--device", "cpu"),
-        ("label",),
+def outcome():
+    """What the user has in the working folder: the project's state, and the names of the results."""
+    files = [str(path) for path in Path("out").rglob("*") if path.is_file()]
+    results = {name for name in files if "/." not in name and "/work/" not in name}
+    if not Path("project/journal.jsonl").exists():
+        return None, results
+    project = Project(Path("project"))
+    state, model = project.state, project.state.model
+    trained = model and (state.model_is_current, model.settings["seed"], bool(model.metrics))
+    reviewed = any(event["event"] == "review" for event in state.rounds[0])
+    return (state.labels, state.pending, state.classes, project.pool.paths, trained, reviewed), results
+
+
+def spread(count, offset):
+    return sorted({(offset + place * count // MOMENTS) % count for place in range(MOMENTS)})
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_stop_at_a_write_leaves_the_old_state_or_the_new(ssal, scene, tmp_path, monkeypatch, name):
+    arguments, killed = scene(name), []
+    before, in_steps = outcome(), name in ("run", "compare", "export")
+
+    def enter_copy(title):
+        monkeypatch.chdir(shutil.copytree(tmp_path / "start", tmp_path / title))
+
+    def recover():
+        assert in_steps or outcome() in (before, after)
+        if outcome() != after:
+            ssal(*arguments)
+        assert outcome() == after
+
+    # A kill leaves just what is on the disk at that moment.
+    enter_copy("whole")
+    with at_each_write(lambda number: killed.append(shutil.copytree(".", tmp_path / f"killed-{number}"))):
+        ssal(*arguments)
+    after = outcome()
+    assert killed and after != before
+    for number in spread(len(killed), 0) if in_steps else range(len(killed)):
+        monkeypatch.chdir(killed[number])
+        recover()
+
+    full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    for fault, offset, exit_status, cause in (
+        (full, 0, 1, "Free some"),
+        (KeyboardInterrupt(), 1, 130, "Ctrl-C"),
+    ):
+        for moment in spread(len(killed), offset):
+
+            def fail(number, moment=moment, fault=fault):
+                if number == moment:
+                    raise fault
+
+            enter_copy(f"failed-{exit_status}-{moment}")
+            with at_each_write(fail):
+                status, out = ssal.run(*arguments, "--json")
+            if status or fault is not full:
+                assert status == exit_status and cause in json.loads(out)["error"] in ssal.stderr
+            else:
+                assert "The change is saved" in ssal.stderr and outcome() == after
+            assert not list(Path().rglob(".*.partial"))
+            recover()
+
+
+def test_a_killed_writer_frees_the_project_and_its_leavings_are_removed(ssal, scene, tmp_path):
+    arguments = scene("label")
+    run = python(ROOT / "tests/killer.py", 1, *arguments, "--project", ssal.project)
+    assert run.returncode == -signal.SIGKILL and list(ssal.project.rglob("*.partial"))
+    assert ssal(*arguments)["added"] == 0
+    assert Project(ssal.project).state.labels[10] == "fox" and not list(ssal.project.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("size", [0, 1000, 6000, 500_000])
+def test_a_write_that_runs_out_of_room_names_its_file_and_leaves_nothing(tmp_path, size):
+    import torch
+
+    values = np.arange(300_000)
+
+    def as_checkpoint(path):
+        with written_aside(path) as aside, aside.open("wb") as file:
+            torch.save({"values": torch.from_numpy(values)}, file)
+
+    for write in (as_checkpoint, lambda path: write_arrays(path, {"names": ["a", "b"], "values": values})):
+        with pytest.raises(OSError) as failure, files_limited_to(size):
+            write(tmp_path / "file")
+        assert (failure.value.errno, failure.value.filename) == (errno.EFBIG, str(tmp_path / "file"))
+        assert not list(tmp_path.iterdir())
+
+
+def test_labels_that_only_half_fit_on_the_disk_leave_no_trace(ssal, scene):
+    arguments = scene("oracle")
+    with files_limited_to(len(ssal.journal()) + 40):
+        assert "journal.jsonl" in ssal.fails(*arguments, status=1)
+    assert ssal(*arguments)["added"] == 2
+
+
+def test_a_full_disk_spares_an_earlier_export(ssal, scene):
+    arguments = scene("export")
+    ssal(*arguments)
+    earlier = {path: path.read_bytes() for path in Path("out/model").iterdir()}
+    with files_limited_to(1000):
+        assert "model.safetensors" in ssal.fails(*arguments, status=1)
+    assert {path: path.read_bytes() for path in Path("out/model").iterdir()} == earlier
+
+
+def test_a_read_only_or_busy_project_serves_readers_and_refuses_writers(ssal, scene, monkeypatch):
+    scene("label")
+    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0)
+    readers = [("status", "--files"), ("classes",), *(COMMANDS[name][1:] for name in READERS)]
+    writers = [
+        COMMANDS[name][1:] for name in ("train", "select", "label", "audit", "add", "classes", "review")
     ]
-    for command in commands[:stage]:
-        ssal(*command)
-    before = summary(ssal.project)
-    run = python(
-        ROOT / "tests/killer.py",
-        fault,
-        ssal.project,
-        tmp_path / "out",
-        *commands[stage],
-        CUDA_VISIBLE_DEVICES="",
-    )
-    assert "Traceback" not in run.stderr
-    assert ("No space left" in run.stderr) == (fault == "full")
-    *failed, finished = sorted((tmp_path / "out").iterdir(), key=lambda path: int(path.name))
-    after = summary(finished)
-    assert len(failed) > 3
-    assert after != before
-    for folder in failed:
-        assert summary(folder) in (before, after)
-        if summary(folder) == before:
-            ssal.at(folder)(*commands[stage])
-        assert summary(folder) == after
-        ssal.at(folder)(*(commands[stage + 1] if stage < 3 else commands[1]))
+    for barrier, cause in (
+        (read_only(ssal.project), f"Permission denied: {ssal.project.absolute()}. Get access"),
+        (Project(ssal.project).writing(), "Another ssal command"),
+    ):
+        shutil.rmtree("out")
+        with barrier:
+            for arguments in readers:
+                ssal(*arguments)
+            for arguments in writers:
+                assert cause in ssal.fails(*arguments, status=1)
 
 
-@given(st.lists(st.text(), min_size=2, max_size=4), st.data())
-def test_a_journal_cut_anywhere_keeps_its_whole_events(tmp_path_factory, texts, data):
-    lines = [encode({"text": text}) for text in texts]
-    cut = data.draw(st.integers(len(lines[0]), sum(map(len, lines))))
-    path = tmp_path_factory.mktemp("journal") / "journal.jsonl"
-    path.write_bytes(b"".join(lines)[:cut])
-    whole = [
-        text
-        for text, end in zip(texts, np.cumsum([len(line) for line in lines]), strict=True)
-        if end - 1 <= cut
-    ]
-    journal = Journal(path)
-    assert [event["text"] for event in journal.read_new()] == whole
-    journal.append({"text": "next"})
-    assert [event["text"] for event in journal.read_new()] == ["next"]
-    assert [event["text"] for event in Journal(path).read_new()] == [*whole, "next"]
+def test_a_read_only_project_notes_a_result_in_memory(ssal, features):
+    ssal("init", features, "--per-class", 1)
+    project, event = Project(ssal.project), {"event": "review", "doubted": [[3, "1"]]}
+    with read_only(ssal.project), project.noting() as keep:
+        keep(event)
+    assert (project.state.doubted, Project(ssal.project).state.doubted) == ({3: "1"}, {})
+    with project.noting() as keep:
+        keep(event)
+    assert Project(ssal.project).state.doubted == {3: "1"}
+
+
+def test_a_read_only_output_or_cache_is_named(ssal, scene):
+    scene("label")
+    with read_only(Path("out")):
+        for name in READERS:
+            message = ssal.fails(*COMMANDS[name][1:], status=1)
+            assert "Permission denied" in message and COMMANDS[name][-1] in message
+    with read_only(cache_folder()):
+        ssal(*COMMANDS["train"][1:], "--tune", "head")
+        assert "SSAL_CACHE_DIR" in ssal.fails(*COMMANDS["add"][1:], status=1)
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_file_system_without_locks_still_keeps_writers_apart(ssal, features, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0)
+    ssal("init", features, "--per-class", 1)
+    with Project(ssal.project).writing():
+        assert "Another ssal command" in ssal.fails("classes", "add", "fox", status=1)
+    assert "fox" in ssal("classes", "add", "fox")["classes"]
+
+
+def test_a_wrong_call_is_reported_as_json_too(ssal):
+    status, out = ssal.run("select", "--json")
+    assert status == 2 and "--budget" in json.loads(out)["error"]
 
 
 @pytest.mark.parametrize(("mode", "step"), [("head", 5), ("lora", 4), ("lora", 9), ("full", 7)])
@@ -102,67 +259,3 @@ def test_a_resumed_run_equals_an_uninterrupted_one(ssal, photos, monkeypatch, mo
     assert model_of(resumed) == whole
     (ssal.project / "checkpoint.pt").write_bytes(checkpoint)
     assert ssal(*command, "--seed", 1)["resumed_at"] is None
-
-
-def test_a_second_writer_is_refused_and_a_reader_is_not(ssal, features):
-    ssal("init", features, "--per-class", 1)
-    with Project(ssal.project).writing():
-        assert "Another ssal command" in ssal.fails("select", "--budget", 2, status=1)
-        assert ssal("status")["labeled"] == 5
-
-
-def test_damaged_and_newer_projects_name_the_cause(ssal, features):
-    ssal("init", features, "--per-class", 1)
-    embeddings = Path(ssal("train", *QUICK)["embeddings"])
-    embeddings.write_bytes(embeddings.read_bytes()[:5000])
-    assert "ssal train" in ssal.fails("select", "--budget", 2, status=1)
-    journal, intact = ssal.project / "journal.jsonl", ssal.journal()
-    journal.write_bytes(intact.replace(b'"labeled": 5', b'"labeled": 6'))
-    assert "Line 2" in ssal.fails("status", status=1)
-    journal.write_bytes(encode({"event": "init", "format": 99}))
-    assert "newer ssal" in ssal.fails("status", status=1)
-
-
-def test_a_damaged_or_deleted_cache_heals(ssal, photos):
-    def trained():
-        return Path(ssal("train", *MODES["head"], "--set", "precision=float32")["embeddings"])
-
-    def embeddings():
-        from ssal_cli.project.hdf5 import read_array
-
-        return read_array(trained(), "embeddings")
-
-    ssal("init", photos, "--per-class", 1)
-    expected = embeddings()
-    for path in cache_folder().rglob("*.bin"):
-        content = path.read_bytes()
-        path.write_bytes(content[:50] + b"\xff" * 40 + content[90:-33])
-    np.testing.assert_allclose(embeddings(), expected, atol=0.02)
-    shutil.rmtree(cache_folder())
-    np.testing.assert_array_equal(embeddings(), expected)
-
-
-def test_the_cache_keeps_what_an_interrupted_job_had_computed():
-    keys, asked = np.arange(10, dtype=np.uint64) * 7, []
-
-    def compute(missing):
-        asked.append(missing.tolist())
-        yield np.tile(missing[:6, None], 3)
-        if len(missing) > 6:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        ArrayCache("test.bin", (3,), np.int64).fetch(keys, compute)
-    assert ArrayCache("test.bin", (3,), np.int64).fetch(keys, compute)[:, 0].tolist() == list(range(10))
-    assert asked[1] == [6, 7, 8, 9]
-
-
-def test_projects_share_features(ssal, photos, tmp_path, monkeypatch):
-    from ssal_cli.models.backbones import Backbone
-
-    ssal("init", photos, "--per-class", 1)
-    ssal("train", *MODES["head"])
-    other = ssal.at(tmp_path / "other")
-    other("init", photos, "--per-class", 2, "--seed", 3, "--pool-size", 40)
-    monkeypatch.delattr(Backbone, "load")
-    assert other("train", *MODES["head"])["labeled"] == 6

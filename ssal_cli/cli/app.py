@@ -12,6 +12,8 @@ from ssal_cli.cli.output import show_error
 from ssal_cli.cli.together import refuse_unless_train
 from ssal_cli.errors import explain
 
+CTRL_C = 128 + signal.SIGINT
+
 app = typer.Typer(
     help="Get the most accurate image classifier out of the fewest labels.",
     no_args_is_help=True,
@@ -40,10 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         show_error(str(known), as_json)
         sys.exit(known.exit_status)
-    except SystemExit as ending:
+    except (KeyboardInterrupt, SystemExit) as ending:
         # typer turns Ctrl-C into a silent exit, and reports a wrong call on standard error alone.
-        if ending.code == 128 + signal.SIGINT:
+        if isinstance(ending, KeyboardInterrupt) or ending.code == CTRL_C:
             show_error("Stopped by Ctrl-C. `ssal status` shows where the project stands.", as_json)
-        elif as_json and hasattr(ending.__context__, "format_message"):
-            print(json.dumps({"error": ending.__context__.format_message()}))  # type: ignore[union-attr]
+            sys.exit(CTRL_C)
+        if as_json and (describe := getattr(ending.__context__, "format_message", None)):
+            print(json.dumps({"error": describe()}))
         raise

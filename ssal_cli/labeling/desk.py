@@ -1,7 +1,6 @@
 """What the labelling page shows and saves, apart from HTTP."""
 
 import threading
-from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -59,10 +58,9 @@ class Desk:
             hints = suggestions(project, batch)
             doubted = {image: (name, None) for image, name in state.doubted.items() if image in state.labels}
             skipped = sorted(state.skipped - state.gone.keys())
-            counts = Counter(state.labels.values()) + Counter(state.audit_labels.values())
             return self._totals() | {
                 "name": state.source.rstrip("/").rpartition("/")[2],
-                "counts": [counts[name] for name in state.classes],
+                "counts": list(state.label_counts().values()),
                 "audit": bool(batch) and state.scores(batch[0]),
                 "lists": {
                     "batch": self._cards(batch, hints),
@@ -103,7 +101,7 @@ class Desk:
             images, white = self.project.images, self.project.state.white
         if image not in images:
             raise UsageError(f"Image {image} is not in the project.")
-        return preview(images.read(int(images.rows_of([image])[0])), side, white)
+        return preview(images.read(images.row_of(image)), side, white)
 
     def next_steps(self, budget: int) -> list[list[str]]:
         """The commands that bring the next batch. The budget shrinks to what is left."""
@@ -121,7 +119,7 @@ class Desk:
 
     def _training(self) -> list[list[str]]:
         state = self.project.state
-        return [["train"]] * (len(set(state.labels.values())) > 1 and not state.model_is_current)
+        return [["train"]] * (state.trainable and not state.model_is_current)
 
     def _totals(self) -> dict[str, Any]:
         state = self.project.state

@@ -45,6 +45,6 @@ def require_unchanged(project: Project, ids: Collection[int]) -> None:
     for image, reason in images.faults(images.rows_of(list(ids)).tolist()).items():
         if reason == CHANGED:
             raise UsageError(
-                f"Nothing was saved: {images.file(images.rows_of([image])[0])} has changed since it entered "
+                f"Nothing was saved: {images.file(images.row_of(image))} has changed since it entered "
                 "the project. Put it back, or run `ssal add` on its folder to take it in as a new image."
             )

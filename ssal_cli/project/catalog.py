@@ -30,7 +30,7 @@ class Catalog:
         return len(self.ids)
 
     def __contains__(self, image: int) -> bool:
-        return bool(len(self) and 0 <= image <= self.ids[-1] and self.ids[self.rows_of([image])[0]] == image)
+        return bool(len(self) and 0 <= image <= self.ids[-1] and self.ids[self.row_of(image)] == image)
 
     @cached_property
     def ids(self) -> np.ndarray:
@@ -60,6 +60,9 @@ class Catalog:
 
     def rows_of(self, ids: list[int] | np.ndarray) -> np.ndarray:
         return np.searchsorted(self.ids, ids)
+
+    def row_of(self, image: int) -> int:
+        return int(np.searchsorted(self.ids, image))
 
     def only(self, ids: list[int] | np.ndarray) -> "Catalog":
         return Catalog(self._folder, self._parts, [*self._without, *np.setdiff1d(self.ids, ids).tolist()])

@@ -12,13 +12,16 @@ from ssal_cli.files import written_aside
 from ssal_cli.project.state import FORMAT
 
 CHUNK_BYTES = 1 << 20
+WRITING = {"libver": ("v110", "v110"), "rdcc_nbytes": 0}
+"""HDF5 1.10's layout has checksums on its metadata. Chunks left in a cache crash the close on a full disk."""
+RESTORE = "Restore it from a copy."
 FEW_ROWS = 2000
 """Up to here, picking rows in the file beats reading all of it."""
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray | Sequence[str]]) -> None:
     # Through a Python file: HDF5's own driver can crash the process when it closes a file on a full disk.
-    with written_aside(path) as aside, aside.open("w+b") as raw, h5py.File(raw, "w") as file:
+    with written_aside(path) as aside, aside.open("w+b") as raw, h5py.File(raw, "w", **WRITING) as file:
         file.attrs["format_version"] = FORMAT
         for name, values in arrays.items():
             if not isinstance(values, np.ndarray):
@@ -37,13 +40,12 @@ def _opened(path: Path, remedy: str) -> Iterator[h5py.File]:
         # No locking: nobody writes to a published file, and some cluster file systems have no locks.
         with h5py.File(path, "r", locking=False) as file:
             yield file
-    except (OSError, KeyError, RuntimeError) as error:
-        raise SsalError(f"{path} is missing or damaged ({error}). {remedy}") from None
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        fault = f"damaged ({error})" if path.exists() else "missing"
+        raise SsalError(f"{path} is {fault}. {remedy}") from None
 
 
-def read_array(
-    path: Path, name: str, remedy: str = "Restore it from a copy.", rows: np.ndarray | None = None
-) -> np.ndarray:
+def read_array(path: Path, name: str, remedy: str = RESTORE, rows: np.ndarray | None = None) -> np.ndarray:
     """`rows` must ascend."""
     with _opened(path, remedy) as file:
         if rows is None:

@@ -3,11 +3,13 @@
 import json
 import os
 import zlib
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ssal_cli.errors import SsalError
+from ssal_cli.files import write_file, writing_to
 
 Event = dict[str, Any]
 CHECK = b', "crc": "'
@@ -24,7 +26,7 @@ def _sealed(body: bytes) -> bytes:
 
 class Journal:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.backup = path, path.with_suffix(".backup.jsonl")
         self._end = self._lines = 0
 
     def read_new(self) -> list[Event]:
@@ -41,8 +43,8 @@ class Journal:
                 break  # A write that a crash cut short, or that is going on now. Nobody was told it is saved.
             elif text:
                 raise SsalError(
-                    f"Line {self._lines + 1} of {self.path} is damaged. Restore the file from a copy, or "
-                    "remove that line, which gives up only the change that it records."
+                    f"Line {self._lines + 1} of {self.path} is damaged. Replace it with the same line of "
+                    f"{self.backup.name}, or restore the file from a copy."
                 )
             self._end += len(line)
             self._lines += line.endswith(b"\n")
@@ -50,7 +52,7 @@ class Journal:
 
     def append(self, event: Event) -> None:
         """The caller holds the project's lock and has read all events."""
-        with self.path.open("r+b", buffering=0) as file:
+        with writing_to(self.path), self.path.open("r+b", buffering=0) as file:
             file.seek(self._end - 1)
             line = memoryview((b"" if file.read(1) == b"\n" else b"\n") + encode(event))
             try:
@@ -61,3 +63,22 @@ class Journal:
             except OSError:
                 file.truncate(self._end)
                 raise
+
+    def back_up(self) -> None:
+        """The caller holds the project's lock and has read all events."""
+        content = self.path.read_bytes()[: self._end]
+        if not self.backup.is_file() or self.backup.read_bytes() != content:
+            write_file(self.backup, content)
+
+    def require_whole(self) -> None:
+        """A journal that was cut short looks like an earlier one. Only its backup can tell."""
+        known = 0
+        with suppress(OSError, SsalError):
+            if self.backup.stat().st_size > self._end:
+                known = len(Journal(self.backup).read_new())
+        # Read after the backup, since a writer may have lengthened both meanwhile.
+        if known and known > len(Journal(self.path).read_new()):
+            raise SsalError(
+                f"{self.path} has lost changes that {self.backup.name} still has. Copy the backup over "
+                "it, or delete the backup to go on without them."
+            )

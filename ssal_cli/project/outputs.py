@@ -1,13 +1,24 @@
 """What a model said about the pool when it was trained. Reading it needs no torch."""
 
+from pathlib import Path
+
 import numpy as np
 
+from ssal_cli.errors import SsalError
+from ssal_cli.files import checksum
 from ssal_cli.project.hdf5 import read_array
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
 
 WEIGHTS, EMBEDDINGS = "model.safetensors", "embeddings.h5"
 RETRAIN = "Run `ssal train` again."
+
+
+def weights_file(project: Project, model: Model) -> Path:
+    path = project.folder / model.folder / WEIGHTS
+    if model.checksum is not None and path.is_file() and checksum(path) != model.checksum:
+        raise SsalError(f"{path} is damaged (its checksum has changed). {RETRAIN}")
+    return path
 
 
 def saved(project: Project, model: Model, name: str, rows: np.ndarray | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a project's events add up to."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,8 @@ class Model:
     """Those that had a label, in the order of the head's rows."""
     labeled: int
     settings: dict[str, Any]
+    checksum: int | None = None
+    """Of the weights file, whose own format has none."""
     metrics: dict[str, Any] | None = None
 
 
@@ -94,6 +97,15 @@ class State:
         return image in self.audit or image in self.held
 
     @property
+    def trainable(self) -> bool:
+        return len(set(self.labels.values())) > 1
+
+    def label_counts(self) -> dict[str, int]:
+        """By class, in the classes' order, with the labels that score."""
+        counts = Counter([*self.labels.values(), *self.audit_labels.values()])
+        return {name: counts[name] for name in self.classes}
+
+    @property
     def model(self) -> Model | None:
         """The newest, which may be older than the labels."""
         return self.models[max(self.models)] if self.models else None
@@ -105,6 +117,9 @@ class State:
     def count(self, role: str) -> int:
         stored = sum(part.count for part in self.parts if part.role == role)
         return stored - len(self.held | self.gone.keys()) if role == "pool" else stored
+
+    def understands(self, event: Event) -> bool:
+        return event.get("format", FORMAT) <= FORMAT and hasattr(self, f"_on_{event['event']}")
 
     def apply(self, event: Event) -> None:
         getattr(self, f"_on_{event['event']}")(event)
@@ -196,6 +211,7 @@ class State:
             list(event["classes"]),
             len(self.labels),
             event["settings"],
+            event.get("checksum"),
         )
         self.remembered = event["remembered"]
 

@@ -2,15 +2,15 @@
 
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from ssal_cli.errors import SsalError, UsageError
-from ssal_cli.files import write_file
+from ssal_cli.files import write_file, writing_to
 from ssal_cli.progress import warn
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.hdf5 import write_arrays
@@ -27,7 +27,8 @@ LOCK_WAIT_SECONDS = 2
 def _locked(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / LOCK)
     try:
-        lock.acquire(LOCK_WAIT_SECONDS)
+        with writing_to(folder):
+            lock.acquire(LOCK_WAIT_SECONDS)
     except Timeout:
         raise SsalError(f"Another ssal command is changing {folder}. Try again when it has ended.") from None
     try:
@@ -61,13 +62,17 @@ def creating(folder: Path) -> Iterator[Event]:
 class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().absolute()
-        if not (self.folder / PROJECT_MARKER).is_file():
+        journal = Journal(self.folder / PROJECT_MARKER)
+        if not journal.path.is_file():
+            if journal.backup.is_file():
+                raise SsalError(f"{journal.path} is missing. Copy {journal.backup.name} to that name.")
             raise UsageError(f"There is no project in {folder}. Run `ssal init SOURCE`, or pass --project.")
-        self.state, self._journal = State(), Journal(self.folder / PROJECT_MARKER)
+        self.state, self._journal = State(), journal
         self._catalogs: dict[str, Catalog] = {}
         self.refresh()
+        journal.require_whole()
         if not self.state.parts:
-            raise SsalError(f"{self._journal.path} has lost its first line. Restore it from a copy.")
+            raise SsalError(f"{journal.path} has lost its first line. Restore it from a copy.")
 
     @property
     def pool(self) -> Catalog:
@@ -90,9 +95,16 @@ class Project:
     def refresh(self) -> None:
         """Take in what other processes have committed."""
         for event in self._journal.read_new():
-            if event.get("format", FORMAT) > FORMAT or not hasattr(self.state, f"_on_{event['event']}"):
+            if not self.state.understands(event):
                 raise SsalError(f"{self.folder} was written by a newer ssal. Upgrade ssal to open it.")
-            self.state.apply(event)
+            try:
+                self.state.apply(event)
+            except (KeyError, TypeError):
+                raise SsalError(
+                    f"Line {self.state.events + 1} of {self._journal.path} does not follow from those before "
+                    f"it. Put back any line that was removed, from {self._journal.backup.name}, or upgrade "
+                    "ssal if a newer one wrote it."
+                ) from None
             if event["event"] == "images":
                 self._catalogs.clear()
 
@@ -105,8 +117,20 @@ class Project:
             try:
                 if publish:
                     self._publish()
+            except (OSError, SsalError) as error:
+                warn(f"The change is saved, but the files that follow from the journal are behind: {error}")
+
+    @contextmanager
+    def noting(self) -> Iterator[Callable[[Event], None]]:
+        """For results that can be computed again. A read-only project keeps them in memory alone."""
+        with ExitStack() as stack:
+            keep = self.commit
+            try:
+                stack.enter_context(self.writing())
             except OSError as error:
-                warn(f"The change is saved, but the files in pools/ and rounds/ are behind: {error}")
+                warn(f"The result will not be recorded in {self.folder}: {error.strerror}.")
+                keep = self.state.apply
+            yield keep
 
     def commit(self, event: Event) -> None:
         """Only inside `writing`. Files that the event names must already be on disk."""
@@ -128,8 +152,7 @@ class Project:
         return model
 
     def next_command(self, wanting_model: bool = False) -> str:
-        state = self.state
-        trainable = len(set(state.labels.values())) > 1
+        state, trainable = self.state, self.state.trainable
         if state.pending and not (wanting_model and trainable):
             return "ssal label"
         if trainable and not state.model_is_current:
@@ -142,6 +165,7 @@ class Project:
 
     def _publish(self) -> None:
         """Write the files that follow from the journal, and remove those that it no longer names."""
+        self._journal.back_up()
         state = self.state
         ids = np.array(sorted(state.labels), np.int64)
         index = {name: number for number, name in enumerate(state.classes)}
@@ -157,6 +181,6 @@ class Project:
         kept = {self.folder / model.folder for model in state.models.values()}
         for folder in set(self.folder.glob("rounds/*/model-*")) - kept:
             shutil.rmtree(folder)
-        for pattern in (".*.partial", "pools/.*.partial", "rounds/*/.*.partial"):
+        for pattern in (".*.partial", "images/.*.partial", "pools/.*.partial", "rounds/*/.*.partial"):
             for path in self.folder.glob(pattern):
                 path.unlink()

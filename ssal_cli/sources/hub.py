@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from ssal_cli.cache import cache_folder
+from ssal_cli.cache import cache_folder, caching
 from ssal_cli.errors import SsalError, UsageError
 from ssal_cli.files import write_file
 from ssal_cli.sources.parquet import choose_shards
@@ -14,7 +14,7 @@ def download(address: str) -> Path:
     # Only a finished download is noted, so that a part of a data set is never taken for all of it.
     finished = cache_folder() / "downloads" / quote(address, safe="")
     if finished.is_file():
-        folder, *kept = map(Path, finished.read_text().split("\n"))
+        folder, *kept = map(Path, finished.read_text("utf-8", "replace").split("\n"))
         if kept and all(file.is_file() for file in kept):
             return folder
 
@@ -36,5 +36,6 @@ def download(address: str) -> Path:
             f"Could not download {repository}: {error}\n"
             "Without a connection, put a copy of the data set under SSAL_DATA_DIR."
         ) from None
-    write_file(finished, "\n".join(str(root / name) for name in (variant, *wanted)).encode())
+    with caching(finished):
+        write_file(finished, "\n".join(str(root / name) for name in (variant, *wanted)).encode())
     return root / variant

@@ -4,7 +4,8 @@ import json
 import re
 import threading
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
@@ -33,15 +34,21 @@ def choose_shards(files: Iterable[str]) -> dict[str, list[str]]:
     return {"train": train, "test": next((shards[name] for name in TEST_SPLITS if name in shards), [])}
 
 
-def read_parquet(root: Path) -> Source:
-    import pyarrow
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    from pyarrow import ArrowException
 
-    shards = choose_shards(path.relative_to(root).as_posix() for path in root.rglob("*.parquet"))
     try:
+        yield
+    except (ArrowException, IndexError, OSError) as error:
+        raise UsageError(f"The Parquet files in {folder} cannot be read: {error}") from None
+
+
+def read_parquet(root: Path) -> Source:
+    shards = choose_shards(path.relative_to(root).as_posix() for path in root.rglob("*.parquet"))
+    with _reading(root):
         pool, classes = _read_split("train", [root / name for name in shards["train"]])
         test = _read_split("test", [root / name for name in shards["test"]])[0] if shards["test"] else None
-    except (pyarrow.ArrowException, IndexError) as error:
-        raise UsageError(f"The Parquet files in {root} cannot be read: {error}") from None
     return Source(pool, test if test and any(test.labels) else None, classes)
 
 
@@ -57,7 +64,8 @@ def _read_split(title: str, paths: list[Path]) -> tuple[Split, list[str]]:
     @lru_cache(maxsize=8)
     def images_of(index: int) -> list[dict[str, Any] | None]:
         file, group = groups[index]
-        return file.read_row_group(group, [image_column])[0].to_pylist()
+        with _reading(paths[0].parent):
+            return file.read_row_group(group, [image_column])[0].to_pylist()
 
     def read_row(row: int) -> bytes:
         index = bisect_right(starts, row) - 1

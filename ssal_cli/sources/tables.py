@@ -36,9 +36,6 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, required: Sequence[Sequence[str]]) -> list[Row]:
     """The rows under the first line that has a column from each group in `required`."""
     text = read_text(path)
-    problem = (
-        f"{path} has no header with {' and '.join(' or '.join(map(repr, group)) for group in required)}."
-    )
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
         header: list[str] = []
@@ -59,7 +56,8 @@ def read_table(path: Path, required: Sequence[Sequence[str]]) -> list[Row]:
                 raise UsageError(f"{path}, line {reader.line_num}: {error}.") from None
         if header:
             return rows
-    raise UsageError(problem)
+    wanted = ", and one named ".join(" or ".join(map(repr, group)) for group in required)
+    raise UsageError(f"{path} has no header with a column named {wanted}.")
 
 
 def _column_names(cells: list[str]) -> list[str]:

@@ -112,7 +112,7 @@ class _Ledger:
     """Every image that the pool ever had, and where its file is."""
 
     def __init__(self, folder: Path, parts: list[Part], gone: dict[int, str | None]) -> None:
-        self._folder, self._parts, self._gone = folder, parts, gone
+        self._folder, self._parts = folder, parts
         self._pools = [part for part in parts if part.role == "pool"]
         self._catalog = catalog = Catalog(folder, self._pools)
         self.root = Path(self._pools[0].root or "/").resolve()

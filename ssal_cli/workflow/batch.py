@@ -22,6 +22,12 @@ def write_batch(project: Project, ids: list[int]) -> Path:
     return file
 
 
+def require_pending(project: Project) -> list[int]:
+    if not project.state.pending:
+        raise UsageError("No batch is waiting for labels. Run `ssal select --budget N` first.")
+    return project.state.pending
+
+
 def require_untouched(project: Project) -> None:
     batch, pending = project.state.batch, project.state.pending
     if not (batch and pending):

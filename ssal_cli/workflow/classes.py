@@ -1,6 +1,5 @@
 """Adding, renaming and merging classes."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +11,7 @@ from ssal_cli.project.store import Project
 
 def list_classes(project: Project) -> dict[str, Any]:
     state = project.state
-    counts = Counter([*state.labels.values(), *state.audit_labels.values()])
-    labels = {name: counts[name] for name in state.classes}
-    return {"classes": state.classes, "labels": labels, "next": project.next_command()}
+    return {"classes": state.classes, "labels": state.label_counts(), "next": project.next_command()}
 
 
 def add_classes(project: Project, names: Sequence[str]) -> None:

@@ -4,6 +4,7 @@ import inspect
 import json
 import logging
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from safetensors.torch import save
 
 from ssal_cli import __version__
 from ssal_cli.errors import SsalError, UsageError
-from ssal_cli.files import write_file
+from ssal_cli.files import written_aside
 from ssal_cli.models.portable import Portable
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
@@ -53,11 +54,14 @@ def export_model(project: Project, out: Path, kind: str | None = None) -> dict[s
         if network.network.encoder:
             for source in (Path(decode.__file__), SCRIPT):
                 files[out / source.name] = source.read_bytes()
+    # All is written before anything is replaced, so that a full disk spares an earlier export. The stack
+    # unwinds in reverse, so the config, which marks the folder as an export, takes its place first.
+    with ExitStack() as stack:
+        for path in reversed(files):
+            stack.enter_context(written_aside(path)).write_bytes(files[path])
         # An earlier export's model must not stay beside this one's classes.
-        for each in KINDS:
+        for each in () if single in KINDS else KINDS:
             (out / f"model.{each}").unlink(missing_ok=True)
-    for path, content in files.items():
-        write_file(path, content)
     return {"out": str(out.absolute()), "files": [path.name for path in files], "classes": model.classes}
 
 

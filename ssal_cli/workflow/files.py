@@ -14,7 +14,7 @@ def faulty_files(project: Project) -> list[int]:
     """The ids of missing and changed files, each named in a warning. Many of them stop the command."""
     images = project.images
     faults = images.faults()
-    reasons = {str(images.file(images.rows_of([image])[0])): reason for image, reason in faults.items()}
+    reasons = {str(images.file(images.row_of(image))): reason for image, reason in faults.items()}
     many = len(faults) > min(max(MANY_COUNT, MANY_SHARE * len(images)), len(images) / 2)
     # A simulation's hidden labels are kept by row, so it cannot go on with fewer rows.
     if many or (faults and project.state.simulation):

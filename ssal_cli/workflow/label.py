@@ -13,15 +13,14 @@ from ssal_cli.labeling.names import new_names
 from ssal_cli.labeling.record import record, require_unchanged
 from ssal_cli.project import hidden
 from ssal_cli.project.store import Project
+from ssal_cli.workflow.batch import require_pending
 from ssal_cli.workflow.classes import add_classes
 
 
 def ask_oracle(project: Project) -> dict[str, Any]:
     """Reveal the pending batch's hidden labels."""
     with project.writing():
-        pending = project.state.pending
-        if not pending:
-            raise UsageError("No batch is waiting for labels. Run `ssal select --budget N` first.")
+        pending = require_pending(project)
         truth, former = hidden.reveal(project.folder, "pool"), project.state.former
         names = [truth[row] for row in project.pool.rows_of(pending)]
         labels = {image: former.get(name, name) for image, name in zip(pending, names, strict=True)}
@@ -56,7 +55,7 @@ def label_on_page(
     if new_classes:
         add_classes(project, new_classes)
     serve(Project(project.folder), port, browser)
-    with suppress(SsalError), project.writing():
+    with suppress(SsalError, OSError), project.writing():
         pass  # The page leaves the derived files for now.
     project.refresh()
     now = state.labels | state.audit_labels

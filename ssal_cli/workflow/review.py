@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ssal_cli.models.backbones import RANDOM
 from ssal_cli.project.outputs import probabilities, saved, saved_logits
 from ssal_cli.project.store import Project
 from ssal_cli.workflow.inputs import Inputs, config_of
@@ -21,7 +20,7 @@ def review(project: Project, count: int, device: str = "auto") -> dict[str, Any]
         state, pool, model = project.state, project.pool, project.current_model()
         config = config_of(model, device)
         # Frozen features where they mean something: training has pulled each image towards its given class.
-        if config.weights == RANDOM and config.tune == "full":
+        if config.from_scratch:
             features = torch.from_numpy(saved(project, model, "embeddings"))
         else:
             features = Inputs(state, pool, config).features.plain()

@@ -1,15 +1,15 @@
 """Copies of images for other tools: a batch to label elsewhere, or the labelled ones in class folders."""
 
 import io
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ssal_cli.errors import UsageError
+from ssal_cli.files import writing_to
 from ssal_cli.labeling import tools
 from ssal_cli.labeling.finder import sent_name
 from ssal_cli.labeling.names import folder_name
@@ -18,6 +18,7 @@ from ssal_cli.progress import track
 from ssal_cli.project.outputs import suggestions
 from ssal_cli.project.store import Project
 from ssal_cli.sources.decode import Stored, open_image
+from ssal_cli.workflow.batch import require_pending
 from ssal_cli.workflow.files import faulty_files, require_free_folder
 from ssal_cli.workflow.intake import decoding_of
 
@@ -30,15 +31,14 @@ NAME_BYTES = 200
 
 def send(project: Project, tool: str, out: Path | None) -> dict[str, Any]:
     state, images, white = project.state, project.images, decoding_of(project.state).white
-    if not state.pending:
-        raise UsageError("No batch is waiting for labels. Run `ssal select --budget N` first.")
+    pending = require_pending(project)
     if not state.classes:
         raise UsageError(f"{tool} needs the classes beforehand. Run `ssal classes add NAME...` first.")
     if out is None:
         stem = project.round_folder(state.round) / tool
         out = next(each for number in count(1) if not (each := Path(f"{stem}-{number}")).exists())
     out, faulty = out.expanduser().absolute(), set(faulty_files(project))
-    ids = [image for image in state.pending if image not in faulty]
+    ids = [image for image in pending if image not in faulty]
     names, (files, steps) = {}, TOOLS[tool]
     with _filled_aside(project, out) as folder, track("Writing images", len(ids)) as advance:
         (folder / tools.IMAGES).mkdir()
@@ -82,11 +82,10 @@ def _filled_aside(project: Project, out: Path) -> Iterator[Path]:
     """The folder appears whole or not at all."""
     require_free_folder(project, out)
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    aside = Path(mkdtemp(prefix=".ssal-", dir=out.parent))
-    try:
-        (aside / "new").mkdir()
-        yield aside / "new"
-        (aside / "new").replace(out)
-    finally:
-        shutil.rmtree(aside)
+    with writing_to(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".ssal-", dir=out.parent) as aside:
+            folder = Path(aside, "new")
+            folder.mkdir()
+            yield folder
+            folder.replace(out)

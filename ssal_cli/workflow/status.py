@@ -45,7 +45,7 @@ def file_report(project: Project) -> dict[str, Any]:
     state, ever = project.state, project.catalog("ever")
 
     def by_path(reasons: dict[int, str]) -> dict[str, str]:
-        return {ever.paths[ever.rows_of([image])[0]]: reason for image, reason in sorted(reasons.items())}
+        return {ever.paths[ever.row_of(image)]: reason for image, reason in sorted(reasons.items())}
 
     return {
         "unreadable": {path: reason for part in state.parts for path, reason in part.unreadable.items()},
