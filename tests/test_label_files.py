@@ -125,6 +125,8 @@ def test_corrections_are_counted_and_kept_and_new_classes_listed(cold, tmp_path)
         "7 007",
         "cardbaord cardboard",
         "red_deer red-deer",
+        "dog. dog",
+        "\uff44\uff4f\uff47 dog",
     ],
 )
 def test_slips_are_caught(pair):

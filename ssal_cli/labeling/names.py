@@ -49,7 +49,7 @@ def _is_typo(typed: str, known: str) -> bool:
 
     if typed.isdecimal() and known.isdecimal():
         return typed.lstrip("0") == known.lstrip("0")  # A spreadsheet drops leading zeros.
-    if re.sub("[ -]", "", typed) == re.sub("[ -]", "", known) and typed[:1] == known[:1]:
+    if _plain(typed) == _plain(known):
         return True
     distance, (short, long) = OSA.distance(typed, known, score_cutoff=2), sorted((typed, known), key=len)
     if distance > 2 or _marks(typed) != _marks(known):
@@ -63,6 +63,12 @@ def _is_typo(typed: str, known: str) -> bool:
         return len(short) >= 7
     no_vowel = not re.search("[aeiouy]", typed) and re.sub("[aeiouy]", "", known) == typed
     return len(long) >= 5 or no_vowel
+
+
+def _plain(name: str) -> str:
+    """Without full-width forms, inner spaces and hyphens, or the punctuation that ends a sentence."""
+    name = unicodedata.normalize("NFKC", name).rstrip(".,;")
+    return name[:1] + re.sub("[ -]", "", name[1:])
 
 
 def _marks(name: str) -> list[str]:
