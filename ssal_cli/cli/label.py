@@ -12,16 +12,22 @@ from ssal_cli.cli.output import show
 def label(
     file: Annotated[Path | None, Argument(help="Labels to import: CSV, JSON, XML or class folders.")] = None,
     new_class: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A new class that is not a typo.")
+        list[str] | None,
+        Option(metavar="NAME", help="Accept this new class even if it looks like a typo. Repeatable."),
     ] = None,
     port: Annotated[
-        int | None, Option(min=0, max=65535, help="The page's port. By default 8765, or any free one.")
+        int | None,
+        Option(min=0, max=65535, metavar="N", help="The page's port. By default 8765, or any free one."),
     ] = None,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Add labels: on the labelling page, from a file, or in a simulation the batch's hidden ones."""
+    """Add labels from a file or the labelling page.
+
+    Without a file it serves the page until Ctrl-C, or in a simulation reveals the pending batch's hidden
+    labels. A file is imported whole or not at all, and importing it again changes nothing.
+    """
     from ssal_cli.project.store import Project
     from ssal_cli.workflow.label import ask_oracle, import_labels, label_on_page
 

@@ -17,7 +17,11 @@ def add(
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Take in new images, and follow moved or changed ones. Ids stay as they are."""
+    """Take in new images, and follow moved or changed ones.
+
+    Files are recognised by their content, and no id changes. The label of a missing or changed file is set
+    aside until the file is back.
+    """
     from ssal_cli.project.store import Project
     from ssal_cli.workflow.add import add
 
@@ -39,7 +43,7 @@ def classes(
     action: Annotated[
         Action, Argument(help="add NAME..., rename OLD NEW, or merge NAME... INTO.")
     ] = Action.list,
-    names: Annotated[list[str] | None, Argument(show_default=False)] = None,
+    names: Annotated[list[str] | None, Argument(help="The class names that the action takes.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
@@ -70,11 +74,16 @@ class Tool(StrEnum):
 
 def send(
     tool: Annotated[Tool, Argument(help="Where the batch is to be labelled.")],
-    out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in the project.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new or empty folder. By default, one in the project.")
+    ] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Write the pending batch for Label Studio or CVAT."""
+    """Write the pending batch for Label Studio or CVAT.
+
+    It prints the steps that set the tool up. `ssal label FILE` reads the tool's export.
+    """
     from ssal_cli.project.store import Project
     from ssal_cli.workflow.send import send
 
@@ -83,7 +92,7 @@ def send(
 
 
 def review(
-    count: Annotated[int, Option(min=1, help="At most this many.")] = 20,
+    count: Annotated[int, Option(min=1, metavar="N", help="List at most this many labels.")] = 20,
     device: Device = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,

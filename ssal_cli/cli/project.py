@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
+from ssal_cli.cli.options import DEFAULT_PROJECT, MAX_SEED, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 
 CLASSES_SHOWN = 12
@@ -18,11 +18,13 @@ def init(
     ],
     per_class: Annotated[
         int | None,
-        Option(min=0, help="Simulate: hide the source's labels, and start with this many a class."),
+        Option(
+            min=0, metavar="N", help="Simulate: hide the source's labels, and start with this many a class."
+        ),
     ] = None,
     test: Annotated[str | None, Option(metavar="PATH", help="Labelled images to score on.")] = None,
     labels: Annotated[
-        Path | None, Option(help="Labels that you already have: a file or class folders.")
+        Path | None, Option(metavar="PATH", help="Labels that you already have: a file or class folders.")
     ] = None,
     hold_out: Annotated[
         list[str] | None,
@@ -31,12 +33,21 @@ def init(
         ),
     ] = None,
     classes: Annotated[str, Option(metavar="A,B,C", help="Class names, if you know them.")] = "",
-    pool_size: Annotated[int | None, Option(min=1, help="Keep a random subset of this size.")] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Draws the subset and the first labels.")] = 0,
+    pool_size: Annotated[
+        int | None, Option(min=1, metavar="N", help="Keep a random subset of this size.")
+    ] = None,
+    seed: Annotated[
+        int,
+        Option(min=0, max=MAX_SEED, metavar="S", help="The seed that draws the subset and the first labels."),
+    ] = 0,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Start a project from a source of images."""
+    """Start a project from a source of images.
+
+    A named data set, or a labelled source with --per-class, is a simulation: its labels are hidden until
+    `ssal label` reveals them. With any other source you give the labels, and subfolders are not classes.
+    """
     from ssal_cli.workflow.init import init
 
     names = [name.strip() for name in classes.split(",") if name.strip()]
@@ -87,7 +98,7 @@ class Kind(StrEnum):
 
 
 def list_names(
-    kind: Annotated[Kind, Argument(help="What to list.")],
+    kind: Annotated[Kind, Argument(help="Which kind of name to list.")],
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:

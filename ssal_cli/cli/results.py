@@ -11,13 +11,21 @@ from ssal_cli.cli.output import show
 
 
 def predict(
-    out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write the labels.")],
-    path: Annotated[Path | None, Argument(help="New images. By default, the project's own.")] = None,
+    out: Annotated[
+        Path,
+        Option(metavar="FILE.csv", help="Where to write the labels. It replaces only earlier predictions."),
+    ],
+    path: Annotated[
+        Path | None, Argument(help="A folder, a CSV of paths or one image. By default, the project's images.")
+    ] = None,
     device: Device = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Label the pool, or a new folder, with the model."""
+    """Label the pool, or a new folder, with the model.
+
+    The columns are id, path, label, confidence and source, which is `given` or `predicted`.
+    """
     from ssal_cli.project.store import Project
 
     opened = Project(project)

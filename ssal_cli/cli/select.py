@@ -25,7 +25,11 @@ def select(
     project: options.ProjectFolder = options.DEFAULT_PROJECT,
     as_json: options.Json = False,
 ) -> None:
-    """Pick the images most worth labelling."""
+    """Pick the images most worth labelling.
+
+    They become the pending batch, which is also written as a CSV file. Before the first `ssal train`, they
+    are picked by the backbone's features.
+    """
     from ssal_cli.project.store import Project
 
     opened, overrides = Project(project), options.overrides(context)
