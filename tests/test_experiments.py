@@ -6,7 +6,7 @@ import pytest
 from support import QUICK, make_features
 
 from ssal_cli.reporting.comparison import summarize
-from ssal_cli.reporting.runs import BASELINE, Arm
+from ssal_cli.reporting.runs import BASELINE, Arm, read_runs
 
 
 def test_run_continues_where_the_project_stands(ssal, features):
@@ -46,6 +46,39 @@ def test_compare_shares_its_start_resumes_and_flags_missing_runs(ssal, tmp_path)
     assert "budget = 5" in ssal.fails(*command, "--budget", 6)
 
 
+def test_a_setting_varies_where_it_acts(ssal, features, tmp_path):
+    command = (
+        "compare",
+        features,
+        "--ssl",
+        "fixmatch",
+        "--seeds",
+        0,
+        "--rounds",
+        0,
+        "--out",
+        tmp_path,
+        *QUICK,
+    )
+    for mistake, message in {
+        "realign.queue=2": "--fa",
+        "seed=1": "--seeds",
+        "steps": "KEY=",
+        "stepz=1": "stepz",
+    }.items():
+        assert message in ssal.fails(*command, "--vary", mistake)
+    ssal(*command, "--fa", "--vary", "realign.agreed_only=false", "--vary", "steps=3")
+    runs = {arm.method: run["journal"][1] for (arm, _), run in read_runs(tmp_path).items()}
+    assert {method: event["steps"] for method, event in runs.items()} == {
+        **dict.fromkeys(
+            ["supervised", "fixmatch", "fixmatch +FA", "fixmatch +FA realign.agreed_only=false"], 12
+        ),
+        **dict.fromkeys(["fixmatch steps=3", "fixmatch +FA steps=3"], 3),
+    }
+    assert not runs["fixmatch +FA realign.agreed_only=false"]["settings"]["realign"]["agreed_only"]
+    assert r"agreed\_only" in (tmp_path / "results.tex").read_text()
+
+
 def test_differences_are_paired_by_seed():
     def result(accuracy):
         row = {"round": 1, "labeled": 9, "accuracy": accuracy, "train_seconds": 1, "select_seconds": 1}
@@ -54,7 +87,9 @@ def test_differences_are_paired_by_seed():
     arm = Arm("supervised", False, "margin")
     results = {(BASELINE, seed): result(value) for seed, value in enumerate([0.2, 0.5, 0.8, 0.1])}
     results |= {(arm, seed): result(value) for seed, value in enumerate([0.21, 0.52, 0.83])}
-    row = summarize(results)[1]
+    results |= {(arm._replace(fa=True, variant="realign.queue=1"), 2): result(0.9)}
+    _, row, realigned = summarize(results)
+    assert (row["over_no_fa"], realigned["over_no_fa"]) == (None, pytest.approx(0.07))
     assert (row["seeds"], row["accuracy"], row["deviation"]) == pytest.approx((3, 0.52, 0.31))
     assert (row["over_random"], row["over_random_interval"]) == pytest.approx(
         (0.02, 4.302653 * 0.01 / 3**0.5)

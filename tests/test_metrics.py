@@ -1,7 +1,10 @@
+import h5py
 import numpy as np
 import pytest
+from scipy.special import softmax
+from support import QUICK, make_features
 
-from ssal_cli.reporting.metrics import pseudo_label_quality, score
+from ssal_cli.reporting.metrics import margin_error, pseudo_error, pseudo_label_quality, score
 
 
 def test_scores_of_a_case_worked_by_hand():
@@ -9,6 +12,7 @@ def test_scores_of_a_case_worked_by_hand():
     result = score(logits, ["a", "b"], ["a", "b", "b", "never labelled"])
     assert result["per_class_recall"] == {"a": 1, "b": 0.5, "never labelled": 0}
     assert (result["accuracy"], result["balanced_accuracy"], result["top5_accuracy"]) == (0.5, 0.5, 0.75)
+    assert result["confusions"] == [["b", "a", 1], ["never labelled", "b", 1]]
     assert result["calibration_error"] == pytest.approx((0.8 + 0.3 + 0.55) / 4)
 
 
@@ -20,3 +24,20 @@ def test_impurity_counts_only_the_images_that_were_used():
     right = np.array([True, False, False, False])
     assert pseudo_label_quality(right, np.array([1.0, 1, 0, 0])) == {"mask_rate": 0.5, "impurity": 0.5}
     assert pseudo_label_quality(right, np.zeros(4)) == {"mask_rate": 0, "impurity": None}
+
+
+def test_the_error_terms_of_a_case_worked_by_hand():
+    case = np.log([[0.9, 0.1], [0.8, 0.2], [0.3, 0.7]]), ["a", "b"], ["a", "b", "never labelled"]
+    assert pseudo_error(*case) == pytest.approx(2 / 3)
+    assert margin_error(*case) == pytest.approx((0 + 0.6 + 0.7) / 3)
+
+
+def test_evaluate_measures_the_error_terms_on_the_unlabelled_images(ssal, tmp_path):
+    ssal("init", make_features(tmp_path / "hard.npz", noise=1.5), "--per-class", 4)
+    with h5py.File(ssal("train", *QUICK, "--set", "features.ready_dropout=0")["embeddings"]) as file:
+        rest = ~np.isin(file["ids"], file["labeled_ids"])
+        beliefs, truth = softmax(file["logits"][()][rest], 1), file["ids"][()][rest] % 5
+    result = ssal("evaluate")
+    assert 0 < result["pseudo_error"] == pytest.approx((beliefs.argmax(1) != truth).mean())
+    margins = beliefs.max(1) - beliefs[np.arange(len(truth)), truth]
+    assert result["margin_error"] == pytest.approx(margins.mean(), abs=1e-4)

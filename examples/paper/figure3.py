@@ -14,11 +14,10 @@ VARIANTS = {"with L_s": "", "without L_s": "realign.similarity=0"}
 
 study = Study(__doc__)
 seed = study.seeds[0]
+study.options.seeds, study.options.strategy = str(seed), "random"
 for per_class in study.starts:
     # A run keeps a sample of the embeddings from which it selected, and those are alike for all strategies.
-    folder = study.compare(
-        per_class, f"--vary={VARIANTS['without L_s']}", "--strategy=random", f"--seeds={seed}"
-    )
+    folder = study.compare(per_class, f"--vary={VARIANTS['without L_s']}")
     rows, panels = [], {}
     for ssl in study.methods:
         for name, variant in VARIANTS.items():

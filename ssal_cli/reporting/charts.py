@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Any
 
 import matplotlib.style
@@ -21,6 +22,7 @@ COLORS = (
 """Of middle lightness, so that each shows on white and on near black."""
 MARKERS = "osD^vPX"
 PANELS_ACROSS = 3
+LETTERS_PER_INCH = 12
 LOGARITHMIC_FROM = 12
 """The ratio of the largest x to the smallest."""
 STYLE: dict[Any, Any] = {
@@ -64,25 +66,27 @@ def line_chart(
     across: int = PANELS_ACROSS,
     same_scale: bool = True,
 ) -> str:
-    """Panels by title. Curves of one name look alike in all of them."""
+    """Panels by title. Curves of one name look alike in all. A scale of a panel's own starts at zero."""
     curves = [curve for panel in panels.values() for curve in panel]
     names = list(dict.fromkeys(curve.name for curve in curves if not curve.reference))
     across = 2 if len(panels) == 4 > across else min(across, len(panels))
     down = -(-len(panels) // across)
-    legend_across = 4 if across > 1 and max(len(curve.name) for curve in curves) < 24 else 2 + (across > 1)
+    width = 8.5 if across == 1 else 11
+    legend_across = max(1, int(width * LETTERS_PER_INCH / (max(len(curve.name) for curve in curves) + 8)))
     height = (4.0 if across == 1 else 2.9 * down) + 0.25 * (len(names) // legend_across + 1)
-    with _figure(8 if across == 1 else 11, height) as figure:
+    with _figure(width, height) as figure:
         handles = {}
         for place, (title, panel) in enumerate(panels.items()):
             first = figure.axes[0] if place and same_scale else None
-            axes = figure.add_subplot(down, across, place + 1, sharey=first, title=title)
+            axes = figure.add_subplot(down, across, place + 1, sharey=first, title=fill(title, 100 // across))
             axes.set(xlabel=x_label, ylabel=y_label * (place % across == 0))
             for curve in panel:
                 handles[curve.name] = _draw(axes, curve, None if curve.reference else names.index(curve.name))
             _scale(axes, sorted({point[0] for curve in curves for point in curve.points}), 12 // across + 2)
         for axes in figure.axes:
             low, high = axes.get_ylim()
-            axes.set_ylim(max(low, -0.02 * high), min(high, 1.01))
+            bottom, top = (max(low, -0.01), high) if same_scale else (0, max(1.1 * high, 0.01))
+            axes.set_ylim(bottom, min(top, 1.02))
         if len(handles) > 1:
             figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=legend_across)
         return _svg(figure)
@@ -91,8 +95,8 @@ def line_chart(
 def map_chart(panels: Mapping[str, tuple[np.ndarray, Sequence[str], np.ndarray]]) -> str:
     """Each panel has positions, their colours and their marks: 0 a dot, 1 a diamond, 2 a ring."""
     looks: list[dict[str, Any]] = [
-        {"s": 13, "alpha": 0.7, "linewidths": 0},
-        {"s": 20, "marker": "D", "edgecolors": INK, "linewidths": 0.6},
+        {"s": 15, "alpha": 0.75, "linewidths": 0},
+        {"s": 17, "marker": "D", "edgecolors": INK, "linewidths": 0.6},
         {"s": 58, "edgecolors": INK, "linewidths": 1.7},
     ]
     with _figure(6 * len(panels), 5.4) as figure:

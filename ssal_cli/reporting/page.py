@@ -58,6 +58,7 @@ def project_page(
 def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
     rows = summarize(runs)
     arms = rows_by_arm(rows)
+    last = [own[-1] for own in arms.values()]
     ranked = sorted(arms, key=lambda arm: -arms[arm][-1]["accuracy"])
     seeds = sorted({seed for _, seed in runs})
     best_seed = next(seed for seed in seeds if (ranked[0], seed) in runs)
@@ -74,8 +75,9 @@ def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
         missing=[
             run_file(folder, arm, seed).stem for arm in arms for seed in seeds if (arm, seed) not in runs
         ],
-        table=cells_of(rows),
-        last=[own[-1] for own in arms.values()],
+        final_table=cells_of(last),
+        earlier_table=cells_of([row for row in rows if row not in last]),
+        last=last,
         best=arms[ranked[0]][-1],
         best_seed=best_seed,
         accuracy_chart=_inline(accuracy_chart(rows)),
