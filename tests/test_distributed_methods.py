@@ -3,10 +3,11 @@
 import pytest
 import torch
 from job_support import job, results
-from method_support import SIDE, WIDTH, accepts, tiny_trainer
+from method_support import SIDE, WIDTH, Clusters, accepts, tiny_trainer
 from torch import nn
 
 from ssal_cli.cli.together import together
+from ssal_cli.data import feeds
 from ssal_cli.methods import METHODS
 from ssal_cli.models.backbones import Backbone, Encoder
 from ssal_cli.training.loop import Loop
@@ -110,3 +111,17 @@ def test_each_rank_encodes_only_its_share_and_drops_its_own_units():
     # Of 4 + 8 images: the joint pass, then VAT's three.
     assert [len(mask) for mask in first] == [len(mask) for mask in second] == [6, 4, 4, 4] * 2
     assert len({mask.numpy().tobytes() for mask in first + second}) == 16
+
+
+def rows_read():
+    pixels, reads = Clusters.pixels, []
+    Clusters.pixels = lambda pool, rows: reads.append(len(rows)) or pixels(pool, rows)
+    feeds.HOST_BYTES = 0
+    with together(as_json=False):
+        tiny_trainer("fixmatch", "full", steps=2).run()
+    return reads
+
+
+def test_each_rank_reads_only_its_share_of_a_large_pool_ahead():
+    # Three views in the first step. In the second, the weak and the strong one use the same read.
+    assert [sorted(reads) for reads in results(job(rows_read))] == [[2, 2, 4, 4, 4]] * 2
