@@ -22,6 +22,8 @@ def test_the_documented_example_runs(tmp_path, monkeypatch, capsys):
 
 
 def test_calls_and_commands_take_turns(ssal, photos, tmp_path):
+    with pytest.raises(api.UsageError, match="per_class"):
+        api.init(photos, ssal.project, per_class=-1)
     project = api.init(photos, ssal.project, classes=list(COLORS))
     with pytest.raises(api.UsageError, match="label file"):
         project.label()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from photo_support import FROZEN, label_by_folder, start
 from support import MODES, QUICK, ROOT, make_features
+from test_layers import imports
 
 from ssal_cli.reporting import page as pages
 
@@ -117,6 +118,10 @@ def test_a_comparison_outlives_its_projects(ssal, photos, tmp_path, report):
     assert page.tags["img"] == 2 * 4 and page.text["picks"].count("4 of the last batch") == 2
     assert "supervised, margin" in [*ElementTree.parse(out / "results.svg").getroot().itertext()]
     assert ssal.at(out)("report", "--out", tmp_path / "again.html")["of"] == "comparison"
+
+
+def test_only_the_report_borrows_hidden_labels_from_the_scores():
+    assert {module for module, name in imports() if name.endswith(".pool_truth")} == {"workflow.exhibits"}
 
 
 def test_only_a_page_is_replaced(ssal, features, tmp_path):

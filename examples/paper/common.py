@@ -49,7 +49,7 @@ class Study:
         given = {key: getattr(options, key) for key in ("ssl", "strategy", "seeds", "shard", "pool_size")}
         given |= {"per_class": per_class, "budget": budget, "out": folder}
         command = [sys.executable, "-m", "ssal_cli", "compare", options.source, "--fa", "--json"]
-        command += [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value]
+        command += [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value is not None]
         done = subprocess.run([*command, *more, *self._passed_on], stdout=subprocess.PIPE, check=False)
         if done.returncode:
             sys.exit(done.returncode)

@@ -4,12 +4,12 @@ import numpy as np
 from common import Study, family
 from sklearn.metrics import silhouette_score
 
-from ssal_cli.reporting.charts import COLORS, GREY, for_file, map_chart
+from ssal_cli.reporting.charts import COLORS, for_file, map_chart
 from ssal_cli.reporting.comparison import markdown_table, points
 from ssal_cli.reporting.exhibits import Mark, kept, lay_out
 from ssal_cli.reporting.runs import read_run, run_file
 
-CLASSES, COLORED = 30, 5
+CLASSES, COLORED, PALE = 30, 5, "#d0d4d9"
 VARIANTS = {"with L_s": "", "without L_s": "realign.similarity=0"}
 
 study = Study(__doc__)
@@ -32,7 +32,7 @@ for per_class in study.starts:
             )
             shown = np.isin(sample.labels, classes) & (sample.marks != Mark.LABELED)
             labels, embeddings = np.array(sample.labels)[shown], sample.embeddings[shown]
-            dots = [colors.get(label, f"{GREY}55") for label in labels]
+            dots = [colors.get(label, PALE) for label in labels]
             panels[f"{ssl} {name}"] = lay_out(embeddings), dots, np.zeros(len(dots))
             silhouette = silhouette_score(embeddings.astype(float), labels, metric="cosine")
             rows.append([f"{ssl} {name}", points(run["history"][0]["accuracy"]), f"{silhouette:.3f}"])

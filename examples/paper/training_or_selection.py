@@ -26,7 +26,7 @@ def cross(folder: Path, arm: Arm, seed: int, result: Path) -> None:
     project = api.Project(work)
     project.label(work / "picks.csv")
     settings = {key: value for key, value in protocol["overrides"].items() if not key.startswith("strategy.")}
-    scores = project.run(0, 0, **settings, ssl=arm.ssl, fa=not arm.fa)
+    scores = project.run(rounds=0, budget=1, **settings, ssl=arm.ssl, fa=not arm.fa)
     write_file(result, json.dumps(scores).encode())
     shutil.rmtree(work)
 

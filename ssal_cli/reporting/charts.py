@@ -102,11 +102,12 @@ def map_chart(panels: Mapping[str, tuple[np.ndarray, Sequence[str], np.ndarray]]
     with _figure(6 * len(panels), 5.4) as figure:
         for place, (title, (positions, colors, marks)) in enumerate(panels.items()):
             axes = figure.add_subplot(1, len(panels), place + 1, title=title)
+            x, y = positions.T
             axes.set_axis_off()
             axes.margins(0.03)
             for mark, look in enumerate(looks):
                 if (chosen := marks == mark).any():
-                    axes.scatter(*positions[chosen].T, c=np.array(colors)[chosen].tolist(), **look)
+                    axes.scatter(x[chosen], y[chosen], c=np.array(colors)[chosen].tolist(), **look)
         return _svg(figure)
 
 

@@ -29,7 +29,7 @@ def score(logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> d
     recall = np.bincount(groups, right) / np.bincount(groups)
     confidence = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
-    mistakes = Counter((truth[row], classes[logits[row].argmax()]) for row in np.flatnonzero(~right))
+    mistakes = Counter((truth[row], classes[logits[row].argmax()]) for row in np.flatnonzero(~right).tolist())
     kept = None if len({*classes, *truth}) <= MATRIX_CLASSES else COMMONEST_CONFUSIONS
     return {
         "accuracy": float(right.mean()),
