@@ -1,5 +1,8 @@
 """The device to compute on, and the precision that is fastest there."""
 
+import ctypes
+import platform
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -75,6 +78,14 @@ def stage(array: np.ndarray, device: torch.device) -> Tensor:
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Copy to the device without waiting for the work that is queued there."""
     return stage(array, device).to(device, non_blocking=True)
+
+
+def keep_freed_memory() -> None:
+    """glibc returns a pass's activations to the system, and getting them back is a quarter of a pass."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def describe(device: torch.device) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 DINOV2_SMALL, DINOV2_BASE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m"
 
 _SHORT_RUNS: dict[str, Any] = {
+    "fit_positions": True,
     "realign": {"agreed_only": True},
     "lora": {
         "steps": 700,

@@ -193,15 +193,12 @@ def test_a_read_only_or_busy_project_serves_readers_and_refuses_writers(ssal, sc
                 assert cause in ssal.fails(*arguments, status=1)
 
 
-def test_a_read_only_project_notes_a_result_in_memory(ssal, features):
-    ssal("init", features, "--per-class", 1)
-    project, event = Project(ssal.project), {"event": "review", "doubted": [[3, "1"]]}
-    with read_only(ssal.project), project.noting() as keep:
-        keep(event)
-    assert (project.state.doubted, Project(ssal.project).state.doubted) == ({3: "1"}, {})
-    with project.noting() as keep:
-        keep(event)
-    assert Project(ssal.project).state.doubted == {3: "1"}
+def test_a_read_only_project_is_scored_without_a_record(ssal, scene):
+    scene("evaluate")
+    with read_only(ssal.project):
+        scores = ssal("evaluate")
+    assert "will not be recorded" in ssal.stderr and Project(ssal.project).state.model.metrics is None
+    assert ssal("evaluate") == scores
 
 
 def test_a_read_only_output_or_cache_is_named(ssal, scene):

@@ -12,7 +12,6 @@ from support import MODES, QUICK
 
 from ssal_cli.cache import ArrayCache, cache_folder, remembered_array
 from ssal_cli.errors import SsalError
-from ssal_cli.files import checksum
 from ssal_cli.project.hdf5 import read_array, read_texts, write_arrays
 from ssal_cli.project.journal import Journal, encode
 from ssal_cli.project.outputs import weights_file
@@ -118,21 +117,24 @@ def test_a_change_that_was_saved_is_not_reported_as_failed(used):
     assert "pool.h5 is missing" in used.stderr
 
 
-def test_weights_are_held_to_their_checksum(used):
+def test_weights_are_held_to_their_checksum(used, tmp_path):
+    used("train", *QUICK, "--steps", 1)
     project = Project(used.project)
-    model = project.state.model
-    path = weights_file(project, model)
-    model.checksum = checksum(path)
-    assert weights_file(project, model) == path
+    path = weights_file(project, project.state.model)
     path.write_bytes(flipped(path.read_bytes(), path.stat().st_size // 2))
-    with pytest.raises(SsalError, match=r"damaged.*ssal train"):
-        weights_file(project, model)
+    assert "checksum" in used.fails("export", "--out", tmp_path / "model.safetensors", status=1)
 
 
-def test_a_checkpoint_that_cannot_be_read_starts_training_afresh(used):
-    (used.project / "checkpoint.pt").write_bytes(b"PK\x03\x04 cut short")
-    assert used("train", *QUICK, "--steps", 1)["resumed_at"] is None
-    assert "checkpoint.pt is damaged" in used.stderr
+def test_a_damaged_checkpoint_starts_training_afresh(used):
+    import torch
+
+    path = used.project / "checkpoint.pt"
+    torch.save({"identity": "", "weights": torch.ones(10_000)}, path)
+    intact = path.read_bytes()
+    for content in (intact[:100], flipped(intact, len(intact) // 2)):
+        path.write_bytes(content)
+        assert used("train", *QUICK, "--steps", 1)["resumed_at"] is None
+        assert "checkpoint.pt is damaged" in used.stderr
 
 
 def test_no_flipped_bit_in_an_hdf5_file_changes_what_is_read(tmp_path):

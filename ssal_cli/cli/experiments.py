@@ -12,7 +12,7 @@ from ssal_cli.cli.evaluate import show_scores
 from ssal_cli.cli.output import show, table
 from ssal_cli.errors import UsageError
 
-Rounds = Annotated[int, Option(min=0, help="How many times to select, label and train again.")]
+Rounds = Annotated[int, Option(min=0, metavar="R", help="How many times to select, label and train again.")]
 
 
 def run(
@@ -49,15 +49,19 @@ def compare(
     out: Annotated[Path, Option(metavar="DIR", help="Holds the runs and the tables.")],
     rounds: Rounds = 1,
     budget: options.Budget = 100,
-    method_names: Annotated[str, Option("--ssl", metavar="A,B", help="Methods.")] = methods.DEFAULT,
-    strategy: Annotated[str, Option(metavar="A,B", help="Strategies.")] = strategies.DEFAULT,
+    method_names: Annotated[
+        str, Option("--ssl", metavar="A,B", help="Methods to compare.")
+    ] = methods.DEFAULT,
+    strategy: Annotated[str, Option(metavar="A,B", help="Strategies, beside random.")] = strategies.DEFAULT,
     seeds: Annotated[str, Option(metavar="0,1,2", help="Each draws its own first labels.")] = "0,1,2",
     with_fa: Annotated[bool, Option("--fa", help="Run each method with re-alignment as well.")] = False,
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="Also run with each of these values. Repeatable.")
     ] = None,
-    per_class: Annotated[int, Option(min=0, help="Labels a class to start with.")] = 1,
-    pool_size: Annotated[int | None, Option(min=1, help="Use a random subset of this size.")] = None,
+    per_class: Annotated[int, Option(min=0, metavar="N", help="Labels a class to start with.")] = 1,
+    pool_size: Annotated[
+        int | None, Option(min=1, metavar="N", help="Use a random subset of this size.")
+    ] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Do only this share of the runs, from 0/N on.")] = "0/1",
     da: options.Align = None,
     preset: options.Preset = None,

@@ -17,7 +17,8 @@ from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError
 from ssal_cli.hardware import upload
 from ssal_cli.launch import launch
-from ssal_cli.models.backbones import Backbone, Encoder
+from ssal_cli.models.backbones import Backbone
+from ssal_cli.models.encoder import Encoder
 from ssal_cli.progress import track
 
 PIXELS_PER_PASS = {"cpu": 32 * 112**2, "cuda": 512 * 224**2}
@@ -97,7 +98,7 @@ class CachedFeatures:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        encoder = self.backbone.load().to(self.device)
+        encoder = self.backbone.load(device=self.device).to(self.device)
         encoder.body.to(self.precision)
         return encoder
 

@@ -1,44 +1,24 @@
-"""Backbones: any timm model or a wide ResNet, behind the preprocessing that it expects."""
+"""Backbones by name: any timm model or a wide ResNet."""
 
 import hashlib
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import nn
 
+from ssal_cli.cache import remembered_array
 from ssal_cli.errors import SsalError, UsageError, unknown
 from ssal_cli.models import wide_resnet
+from ssal_cli.models.encoder import Encoder, is_plain_transformer
+from ssal_cli.models.positions import FULL_SIZE, fit_positions
 
 PRETRAINED, RANDOM = "pretrained", "random"
-
-
-class Encoder(nn.Module):
-    """Pixels from 0 to 255, of any size, to one feature vector an image."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(
-        self, body: nn.Module, size: int, mean: tuple[float, ...], deviation: tuple[float, ...]
-    ) -> None:
-        super().__init__()
-        self.body, self.size = body.to(memory_format=torch.channels_last), size  # type: ignore[call-overload]
-        self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
-        self.register_buffer("deviation", 255 * torch.tensor(deviation).view(-1, 1, 1))
-        with torch.no_grad():
-            self.width: int = self.eval()(torch.zeros(1, 3, size, size)).shape[1]
-
-    def forward(self, images: Tensor) -> Tensor:
-        images = ((images - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
-        if images.shape[-1] != self.size:
-            shrinking = images.shape[-1] > self.size
-            images = F.interpolate(images, (self.size, self.size), mode="bicubic", antialias=shrinking)
-        return self.body(images.to(next(self.body.parameters()).dtype)).float()
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -49,6 +29,8 @@ class Backbone:
     size: int
     weights: str = PRETRAINED
     """`pretrained`, `random` or the path of a file."""
+    fitted: bool = False
+    """Whether a transformer's position table is fitted to a small size, or only resampled."""
 
     @cached_property
     def key(self) -> str:
@@ -59,9 +41,24 @@ class Backbone:
                 raise UsageError(f"There is no weights file {weights}.")
             with Path(weights).open("rb") as file:
                 weights = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        return f"{self.name.replace('/', '--').replace(':', '--')}-{self.size}px-{weights}"
+        size = f"{self.size}px{'-fitted' * self.fitted}"
+        return f"{self.name.replace('/', '--').replace(':', '--')}-{size}-{weights}"
 
-    def load(self, drop_path: float = 0, seed: int = 0) -> Encoder:
+    def load(self, drop_path: float = 0, seed: int = 0, device: torch.device = CPU) -> Encoder:
+        """On the CPU. `device` is where the position table is fitted, if it is not in the cache."""
+        encoder = self._published(drop_path, seed)
+        if self.fitted and is_plain_transformer(encoder.body):
+            table = remembered_array(f"positions/{self.key}.npz", lambda: self._positions(device))
+            encoder.body.get_parameter("pos_embed").data = torch.from_numpy(table)
+        return encoder
+
+    def _positions(self, device: torch.device) -> np.ndarray:
+        small = self._published()
+        native = small.body.pretrained_cfg["input_size"][-1]  # type: ignore[index]
+        published = replace(self, size=native)._published().body.get_parameter("pos_embed")  # type: ignore[arg-type]
+        return fit_positions(small, replace(self, size=FULL_SIZE)._published(), published, device).numpy()
+
+    def _published(self, drop_path: float = 0, seed: int = 0) -> Encoder:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             if match := wide_resnet.NAME.fullmatch(self.name):

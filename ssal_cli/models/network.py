@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ssal_cli.hardware import autocast
-from ssal_cli.models.backbones import Encoder
+from ssal_cli.models.encoder import Encoder
 from ssal_cli.settings import Count, Rate, Settings
 
 CALIBRATION_SAMPLE = 4096

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.utils import parametrize
 
+from ssal_cli.models.encoder import resizing
 from ssal_cli.models.network import Network
 
 
@@ -20,10 +20,7 @@ class Portable(nn.Module):
                 parametrize.remove_parametrizations(layer, "weight")
         self.network, self.side = network.float().cpu(), side
         self.size = size = network.encoder.size if network.encoder else side
-        # Resizing is linear, so a matrix does it exactly, also in runtimes that have no antialiasing.
-        identity = torch.eye(side)[None, None]
-        resize = F.interpolate(identity, (size, side), mode="bicubic", antialias=side > size)
-        self.register_buffer("resize", resize[0, 0])
+        self.register_buffer("resize", resizing(side, size))
         self.eval().requires_grad_(False)
 
     def forward(self, inputs: Tensor) -> Tensor:

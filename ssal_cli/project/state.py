@@ -44,6 +44,8 @@ class Model:
     settings: dict[str, Any]
     checksum: int | None = None
     """Of the weights file, whose own format has none."""
+    backbone_key: str | None = None
+    """Tells when the file behind `--weights` has been replaced."""
     metrics: dict[str, Any] | None = None
 
 
@@ -212,6 +214,7 @@ class State:
             len(self.labels),
             event["settings"],
             event.get("checksum"),
+            event.get("backbone_key"),
         )
         self.remembered = event["remembered"]
 

@@ -54,6 +54,15 @@ def read_run(file: Path) -> dict[str, Any]:
         raise SsalError(f"{file} is damaged. Delete it, and `ssal compare` makes that run again.") from None
 
 
+def read_protocol(folder: Path) -> dict[str, Any]:
+    try:
+        return json.loads((folder / PROTOCOL).read_bytes())
+    except ValueError:
+        raise SsalError(
+            f"{folder / PROTOCOL} is damaged. Delete it, and repeat the `ssal compare`."
+        ) from None
+
+
 def read_runs(folder: Path) -> Runs:
     """All that are finished: the baseline first, and random selection first in each family."""
     files = {}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 
@@ -31,6 +32,9 @@ class Checkpoint:
         if not self.path.exists():
             return None
         try:
+            with ZipFile(self.path) as archive:  # torch.load does not look at the checksums.
+                if archive.testzip():
+                    raise BadZipFile
             state = torch.load(self.path, map_location="cpu", weights_only=True)
             return state if state["identity"] == self.identity else None
         except Exception:  # Damage shows as almost any error, and the run can always start again.

@@ -11,6 +11,7 @@ from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
 from ssal_cli.models.backbones import PRETRAINED, RANDOM, Backbone
 from ssal_cli.models.network import NetworkConfig
+from ssal_cli.models.positions import FULL_SIZE
 from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight
 
 MethodConfig = TypeVar("MethodConfig", bound=Method.Config)
@@ -41,6 +42,7 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     backbone: str
     weights: str = PRETRAINED
     image_size: int = Field(ge=8, le=1024)
+    fit_positions: bool = Field(False, description="Fit a DINOv2's position table to a size below 224")
     tune: Literal["head", "lora", "full"]
     seed: int = Field(ge=0, lt=2**32)
     device: str = "auto"
@@ -63,4 +65,6 @@ class TrainConfig(Settings, Generic[MethodConfig]):
 
     @property
     def encoder(self) -> Backbone:
-        return Backbone(self.backbone, self.image_size, self.weights)
+        # Measured on DINOv2, whose published table is far finer than the grids that it learnt from.
+        fits = "dinov2" in self.backbone and self.weights != RANDOM and self.image_size < FULL_SIZE
+        return Backbone(self.backbone, self.image_size, self.weights, self.fit_positions and fits)

@@ -19,7 +19,7 @@ from ssal_cli.reporting.comparison import summarize, to_csv, to_latex, to_markdo
 from ssal_cli.reporting.curves import to_svg
 from ssal_cli.reporting.exhibits import keep
 from ssal_cli.reporting.metrics import DIAGNOSTICS
-from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, read_run, run_file
+from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, read_protocol, read_run, run_file
 from ssal_cli.sources.folders import PROJECT_MARKER
 from ssal_cli.sources.locate import locate
 from ssal_cli.training.resolve import resolve
@@ -96,7 +96,7 @@ def _claim(out: Path, protocol: Protocol) -> None:
     wanted = json.loads(json.dumps(asdict(protocol) | {"source": locate(protocol.source)}))
     if not file.exists():
         write_file(file, json.dumps(wanted, indent=2).encode())
-    stored = json.loads(file.read_text())
+    stored = read_protocol(out)
     if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
         raise UsageError(
             f"{out} holds runs with {changed[0]} = {stored.get(changed[0])}. Choose another --out."

@@ -11,7 +11,7 @@ from ssal_cli.project.state import State
 from ssal_cli.settings import flatten
 from ssal_cli.sources.tables import read_text
 
-REMEMBERED = ("preset", "backbone", "weights", "image_size")
+REMEMBERED = ("preset", "backbone", "weights", "image_size", "fit_positions")
 """Each depends on those before it, and is forgotten when one of them changes."""
 ABOUT_THE_IMAGES = ("augment.color", "augment.flip")
 """Remembered whatever the backbone."""

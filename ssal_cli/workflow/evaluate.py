@@ -23,14 +23,14 @@ WEAK_SAMPLE, STRONG_SAMPLE = 20_000, 1000
 
 def evaluate(project: Project, device: str = "auto") -> dict[str, Any]:
     """Earlier rounds that were never scored are scored too, for the history."""
-    with project.writing():
+    with project.noting() as keep:
         state, latest = project.state, project.current_model()
         if not (state.count("test") or state.simulation):
             audited_ids(project)
         for model in state.models.values():
             if model.metrics is None and (model is latest or (project.folder / model.folder).is_dir()):
                 metrics = measure(project, model, device)
-                project.commit({"event": "evaluate", "round": model.round, "metrics": metrics})
+                keep({"event": "evaluate", "round": model.round, "metrics": metrics})
     history = [
         _describe(model) | {key: model.metrics[key] for key in IN_HISTORY}
         for model in state.models.values()

@@ -15,16 +15,16 @@ from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError
 from ssal_cli.hardware import pick_device, pick_precision
+from ssal_cli.methods import load_method
 from ssal_cli.models.network import Network, load_trained_state
 from ssal_cli.project.catalog import Catalog
-from ssal_cli.project.outputs import RETRAIN, WEIGHTS
+from ssal_cli.project.outputs import RETRAIN, weights_file
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
-from ssal_cli.settings import flatten
+from ssal_cli.settings import flatten, validate
 from ssal_cli.sources.scan import stored_decoding
 from ssal_cli.training.config import TrainConfig
 from ssal_cli.training.predict import Predictor
-from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import attach_encoder
 
 
@@ -68,12 +68,18 @@ class Inputs:
 
 
 def config_of(model: Model, device: str = "auto") -> TrainConfig:
-    """The settings that a model was trained with, on this machine's hardware."""
-    return resolve(flatten(model.settings) | {"device": device})
+    """The settings that a model was trained with, on this machine's hardware.
+
+    No preset is applied: a setting that is newer than the model has its field's default.
+    """
+    settings = TrainConfig[load_method(model.settings["ssl"]).Config]  # type: ignore[misc, name-defined]
+    return validate(settings, flatten(model.settings) | {"device": device})
 
 
 def load_network(project: Project, model: Model, config: TrainConfig) -> Network:
-    path = project.folder / model.folder / WEIGHTS
+    if model.backbone_key not in (None, config.encoder.key):
+        raise SsalError(f"{config.weights} is not the file that the model was trained with. {RETRAIN}")
+    path = weights_file(project, model)
     try:
         state = load_file(path)
     except (OSError, SafetensorError) as error:

@@ -13,7 +13,7 @@ from ssal_cli.files import write_file
 from ssal_cli.models.portable import Portable
 from ssal_cli.progress import track, warn
 from ssal_cli.project.catalog import Catalog
-from ssal_cli.project.outputs import probabilities, saved_logits
+from ssal_cli.project.outputs import probabilities, saved, saved_logits
 from ssal_cli.project.state import Model, Part
 from ssal_cli.project.store import Project
 from ssal_cli.sources.locate import open_files
@@ -23,8 +23,8 @@ from ssal_cli.workflow.inputs import Inputs, config_of, load_network
 from ssal_cli.workflow.intake import decoding_of, take_images
 
 HEADER = ("id", "path", "label", "confidence", "source")
-CLOSE_CALL = 2.0
-"""Between the two highest logits. Features in bfloat16 can move that gap by about 1."""
+CLOSE_CALL = 0.03
+"""Between the two highest logits, as a share of the largest possible. Half precision moves the gap less."""
 
 
 def predict(project: Project, path: Path | None, out: Path, device: str = "auto") -> dict[str, Any]:
@@ -79,7 +79,12 @@ def portable(project: Project, model: Model) -> Portable:
 def _settle(project: Project, model: Model, catalog: Catalog, device: str, logits: np.ndarray) -> np.ndarray:
     """Probabilities. Close calls are made again in float32, so that an exported model decides them alike."""
     beliefs, top = probabilities(logits), np.partition(logits, -2, axis=1)[:, -2:]
-    close = np.flatnonzero(top[:, 1] - top[:, 0] < CLOSE_CALL)
+    weights, features = (
+        saved(project, model, "head_weight"),
+        saved(project, model, "embeddings", np.arange(2)),
+    )
+    largest = np.linalg.norm(weights, axis=1).max() * np.linalg.norm(features, axis=1).max()
+    close = np.flatnonzero(top[:, 1] - top[:, 0] < CLOSE_CALL * largest)
     inputs = Inputs(project.state, catalog, config_of(model, device))
     if len(close) and inputs.images is not None:
         torch.backends.cudnn.allow_tf32 = False

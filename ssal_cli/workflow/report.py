@@ -1,6 +1,5 @@
 """One page about a project or a comparison. It only reads, so it may run beside training."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from ssal_cli.files import write_file
 from ssal_cli.progress import warn
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.page import comparison_page, project_page
-from ssal_cli.reporting.runs import PROTOCOL, read_runs
+from ssal_cli.reporting.runs import PROTOCOL, read_protocol, read_runs
 from ssal_cli.workflow.status import status
 
 HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype\s+)?html", re.IGNORECASE)
@@ -22,7 +21,7 @@ def report(folder: Path, out: Path, device: str = "auto") -> dict[str, Any]:
     if (folder / PROTOCOL).is_file():
         if not (runs := read_runs(folder)):
             raise UsageError(f"{folder} has no finished run yet. Run `ssal compare` again.")
-        kind, page = "comparison", comparison_page(folder, json.loads((folder / PROTOCOL).read_bytes()), runs)
+        kind, page = "comparison", comparison_page(folder, read_protocol(folder), runs)
     else:
         kind, page = "project", _about(Project(folder), device)
     # A file's name need not be valid Unicode.

@@ -42,7 +42,7 @@ def run(
     while True:
         if state.pending and state.round < rounds:
             ask_oracle(project)
-        elif len(set(state.labels.values())) > 1 and not (
+        elif state.trainable and not (
             state.model_is_current and project.current_model().settings == config.model_dump()
         ):
             train(project, training)

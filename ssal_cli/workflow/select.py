@@ -65,6 +65,8 @@ def select(
         config, remembered = configure(
             project, {key: overrides[key] for key in SHARED_SETTINGS if key in overrides}
         )
+        if state.model:  # It decides, so that the pool need not be embedded a second way.
+            config = config.model_copy(update={"fit_positions": config_of(state.model).fit_positions})
         pool = _pool(project, Inputs(state, project.pool, config), eligible, blind=strategy == "random")
 
         seed = config.seed

@@ -18,7 +18,7 @@ from safetensors.torch import save
 from ssal_cli import __version__, ranks
 from ssal_cli.batch import Task
 from ssal_cli.errors import SsalError, UsageError
-from ssal_cli.files import write_file
+from ssal_cli.files import checksum, write_file
 from ssal_cli.hardware import describe
 from ssal_cli.methods import load_method
 from ssal_cli.models.network import Output, trained_state
@@ -99,6 +99,8 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
                 **result,
                 "folder": str(folder.relative_to(project.folder)),
                 "classes": classes,
+                "checksum": checksum(folder / WEIGHTS),
+                "backbone_key": config.encoder.key,
             }
             | {"settings": config.model_dump(), "remembered": remembered, "last_step": trained.log}
             | {"predicted": predicted.tolist(), "hardware": hardware}

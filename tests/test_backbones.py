@@ -1,0 +1,92 @@
+"""Encoders give what timm's own models give, and fitted positions what the full size gives."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+from support import MODES
+from torch.nn import functional as F
+
+from ssal_cli.models import backbones, positions
+from ssal_cli.models.backbones import Backbone
+from ssal_cli.models.shapes import draw_shapes
+from ssal_cli.project.store import Project
+from ssal_cli.training.resolve import resolve
+from ssal_cli.workflow.inputs import config_of
+
+
+def weights_of(name, file, seed=0):
+    torch.manual_seed(seed)
+    save_file(timm.create_model(name, num_classes=0).state_dict(), file)
+    return str(file)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_vit2", "test_vit3", "test_resnet"])
+@pytest.mark.parametrize("side", [12, 32, 50])
+def test_an_encoder_equals_the_plain_model(name, side):
+    encoder = Backbone(name, 32, "random").load()
+    plain = timm.create_model(name, num_classes=0, **({"img_size": 32} if "vit" in name else {})).eval()
+    plain.load_state_dict(encoder.body.state_dict())
+    pixels = 255 * torch.rand(3, 3, side, side, generator=torch.Generator().manual_seed(0))
+    inputs = F.interpolate(
+        (pixels - encoder.mean) / encoder.deviation, 32, mode="bicubic", antialias=side > 32
+    )
+    ours, theirs = encoder(pixels), plain(inputs)
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    first = [next(model.parameters()) for model in (encoder.body, plain)]
+    torch.testing.assert_close(
+        *torch.autograd.grad(ours[:, 0].sum() + theirs[:, 0].sum(), first), atol=1e-3, rtol=1e-3
+    )
+
+
+def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(backbones, "FULL_SIZE", 64)
+    for name, value in {"IMAGES": 64, "STEPS": 40, "RATE": 3e-3}.items():
+        monkeypatch.setattr(positions, name, value)
+    file, rng = weights_of("test_vit", tmp_path / "vit.safetensors"), np.random.default_rng(1)
+    resampled, fitted = Backbone("test_vit", 32, file), Backbone("test_vit", 32, file, fitted=True)
+    unseen = torch.stack([draw_shapes(32, rng) for _ in range(64)])
+    wanted = Backbone("test_vit", 64, file).load()(unseen)
+
+    def distance(backbone):
+        return (backbone.load()(unseen) - wanted).square().mean().item()
+
+    with torch.no_grad():
+        first = distance(fitted)
+    assert first < 0.9 * distance(resampled) and fitted.key != resampled.key
+    before, after = resampled.load().body.state_dict(), fitted.load().body.state_dict()
+    assert [name for name in before if not before[name].equal(after[name])] == ["pos_embed"]
+    monkeypatch.delattr(backbones, "fit_positions")
+    assert distance(fitted) == pytest.approx(first)
+
+
+@pytest.mark.parametrize(
+    ("settings", "fitted"),
+    [
+        ({}, True),
+        ({"fit_positions": False}, False),
+        ({"image_size": 224}, False),
+        ({"weights": "random"}, False),
+        ({"backbone": "resnet18"}, False),
+    ],
+)
+def test_only_a_pretrained_dinov2_on_small_images_is_fitted(settings, fitted):
+    assert resolve({"preset": "fast"} | settings).encoder.fitted == fitted
+
+
+def test_a_model_from_before_a_setting_does_not_get_the_presets_value(ssal, features):
+    ssal("init", features, "--per-class", 1)
+    ssal("train", "--preset", "fast", "--steps", 2)
+    model = Project(ssal.project).state.model
+    assert config_of(model).encoder.fitted
+    del model.settings["fit_positions"]
+    assert not config_of(model).encoder.fitted
+
+
+def test_replaced_weights_are_not_paired_with_the_old_head(ssal, tmp_path):
+    file = weights_of("test_vit", tmp_path / "vit.safetensors")
+    ssal("init", "digits", "--pool-size", 60)
+    ssal("train", *MODES["head"], "--backbone", "test_vit", "--weights", file, "--image-size", 16)
+    weights_of("test_vit", file, seed=1)
+    assert "is not the file that the model was trained with" in ssal.fails("evaluate", status=1)
