@@ -4,11 +4,14 @@ import re
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
 
 from ssal_cli.batch import Task, View
+from ssal_cli.data.features import ReadyFeatures
+from ssal_cli.data.feeds import FeatureConfig, FeatureFeed
 from ssal_cli.errors import Interrupted, UsageError
 from ssal_cli.methods import METHODS, load_method
 from ssal_cli.presets import PRESETS
@@ -29,7 +32,7 @@ GRADIENTS = {
     **dict.fromkeys(["fixmatch", "debiaspl", "uda", "flexmatch", "softmatch", "adamatch"], STRONG),
     **dict.fromkeys(["curriculum", "noisystudent", "labelprop"], STRONG),
     **dict.fromkeys(["pimodel", "temporal-ensembling", "meanteacher"], SECOND_WEAK),
-    "freematch": STRONG | {"fairness": ("head", "STRONG")},
+    **dict.fromkeys(["auto", "freematch"], STRONG | {"fairness": ("head", "STRONG")}),
     "shrinkmatch": STRONG | {"shrunk": ("auxiliary", "STRONG")},
     "dst": LABELED | {"unlabeled": ("pseudo", "STRONG"), "worst_case": ("worst", "LABELED WEAK")},
     "conmatch": STRONG | {"unlabeled2": ("head", "STRONG2"), "mutual": ("head", "STRONG STRONG2")},
@@ -44,7 +47,7 @@ GRADIENTS = {
 }
 REALIGNMENT = {"similarity": ("", "WEAK"), "contrastive": ("", "WEAK STRONG")}
 PAIRED = {"fixmatch", "freematch", "shrinkmatch", "debiaspl", "dst", "conmatch", "uda", "remixmatch"}
-PAIRED |= {"flexmatch", "softmatch", "adamatch", "comatch", "simmatch"}
+PAIRED |= {"auto", "flexmatch", "softmatch", "adamatch", "comatch", "simmatch"}
 """Those that train on a weak and a strong view."""
 
 
@@ -88,7 +91,7 @@ def test_each_loss_trains_what_it_should_and_nothing_else(name, tune):
         with torch.no_grad():
             objective.network.head.weight.mul_(30)
             guess = objective.network(torch.cat([*batch.inputs.values()])).probabilities[16:48]
-        threshold = float(method.alignment(guess, 0).amax(1).median())
+        threshold = float((method.alignment(guess, 0, torch.full((4,), 0.25))).amax(1).median())
         method.config = method.config.model_copy(update={"threshold": threshold})
     inputs = {view.name: values.requires_grad_() for view, values in batch.inputs.items()}
     weights = dict(objective.named_parameters())
@@ -256,7 +259,7 @@ def test_settings_are_described_and_checked(name):
 def test_a_view_made_by_dropout_is_declared_a_variant(name):
     method = last_loop(tiny_trainer(name)).objective.methods[0]
     assert bool(method.feature_variant) == (
-        name in ("vat", "labelprop") or bool({View.WEAK2, View.STRONG2} & {*method.views})
+        name in ("auto", "vat", "labelprop") or bool({View.WEAK2, View.STRONG2} & {*method.views})
     )
 
 
@@ -267,6 +270,31 @@ def test_clear_clusters_are_learnt_from_one_label_each(name):
     trainer = Trainer(resolve(settings), Task(4, 200, rows, rows), pool, None, torch.device("cpu"))
     predicted = trainer.run().predictor.pool().logits.argmax(1)
     assert (predicted.numpy() == pool.truth).mean() > 0.8
+
+
+def test_only_the_limit_of_images_get_a_strong_view():
+    pool, asked = Clusters(4, 200), []
+    pool.strong = lambda rows, view: asked.extend(rows) or -pool.plain()[rows]
+    feed = FeatureFeed(pool, FeatureConfig(strong_limit=50, strong_dropout=0), torch.device("cpu"))
+    strong = feed.view(View.STRONG, np.arange(200), np.zeros(200, int), np.random.default_rng(0))
+    changed = (strong - feed.pool).norm(dim=1) > 0.01
+    assert changed.nonzero()[:, 0].tolist() == asked == list(range(0, 200, 4))
+
+
+@pytest.mark.parametrize("name", ["auto", "fixmatch"])
+def test_a_large_class_keeps_its_share_of_the_pseudo_labels(name):
+    pool = Clusters(2, 2000, noise=1.5)
+    kept = np.flatnonzero((pool.truth == 0) | (np.arange(2000) < 200))
+    features, rows = pool.plain()[kept].numpy(), torch.arange(20)
+    task, settings = Task(2, len(kept), rows, rows % 2), {"ssl": name, "preset": "fast", "steps": 100}
+
+    def share(**more):
+        trainer = Trainer(
+            resolve(settings | more), task, ReadyFeatures(features.copy), None, torch.device("cpu")
+        )
+        return (trainer.run().pseudo_labels[:, 1] == 0).float().mean()
+
+    assert share() > share(**{"method.da_adaptive": False}) + 0.15
 
 
 def test_a_supervised_generation_encodes_no_unlabelled_view():

@@ -30,6 +30,7 @@ class FeatureConfig(Settings):
     """Augmentation under `--tune head`, where dropout stands in for views that are not cached."""
 
     strong_views: Count = Field(1, description="Cached strong views of each pool image")
+    strong_limit: Count | None = Field(None, description="Past this many images, the rest have dropout alone")
     strong_dropout: Rate = Field(0.1, description="On top of a cached strong view")
     weak_dropout: Rate = Field(0.3, description="Makes the second weak view")
     ready_dropout: Rate = Field(0.5, description="Makes the strong view of ready-made features")
@@ -127,13 +128,14 @@ class FeatureFeed(Feed):
             if not (view.strong and self.features.augmented) or view.labeled in self._strong:
                 continue
             rows, count = np.arange(self.size), self.config.strong_views
+            limit = min(self.config.strong_limit or self.size, self.size)
             if view.labeled and self._labeled_rows is not None:
-                rows, count = np.sort(self._labeled_rows), self._labeled_views
-            cached = torch.empty(
-                count, len(rows), self.pool.shape[1], dtype=torch.float16, device=self.device
-            )
+                rows, count, limit = np.sort(self._labeled_rows), self._labeled_views, len(self._labeled_rows)
+            cached = (self.pool[rows] if len(rows) < self.size else self.pool).half().repeat(count, 1, 1)
+            places = np.arange(limit) * len(rows) // limit
             for number in range(count):
-                cached[number] = self._standardize(self.features.strong(rows, number))
+                strong = self._standardize(self.features.strong(rows[places], number))
+                cached[number, upload(places, self.device)] = strong.half()
             self._strong[view.labeled] = rows, cached
 
     def view(

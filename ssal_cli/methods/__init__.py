@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ssal_cli.methods.base import Method
 
 METHODS = {
+    "auto": "ssal_cli.methods.auto:Auto",
     "supervised": "ssal_cli.methods.supervised:Supervised",
     "fixmatch": "ssal_cli.methods.fixmatch:FixMatch",
     "freematch": "ssal_cli.methods.freematch:FreeMatch",
@@ -34,7 +35,7 @@ METHODS = {
     "comatch": "ssal_cli.methods.comatch:CoMatch",
     "simmatch": "ssal_cli.methods.simmatch:SimMatch",
 }
-DEFAULT = "freematch"
+DEFAULT = "auto"
 
 
 def load_method(name: str) -> "type[Method]":

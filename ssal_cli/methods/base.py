@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -63,6 +64,9 @@ class Predictor(Protocol):
 
     def pool(self) -> Output:
         """Every pool image, not augmented."""
+
+    def plain(self, rows: np.ndarray) -> Output:
+        """Those rows of the pool, not augmented."""
 
     def labeled(self, view: View, visit: int) -> Output:
         """Every labelled image, under the augmentation of that visit."""

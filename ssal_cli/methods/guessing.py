@@ -6,19 +6,18 @@ from pydantic import Field
 from torch import Tensor
 
 from ssal_cli.batch import Task, Use, View
-from ssal_cli.methods.base import Losses, Method, Step
-from ssal_cli.parts.alignment import Alignment
+from ssal_cli.methods.base import Losses, Method, Predictor, Step
+from ssal_cli.parts.alignment import Alignment, Steering
 from ssal_cli.parts.losses import sharpen, squared_error, weighted_cross_entropy
+from ssal_cli.parts.prior import Prior
 from ssal_cli.settings import Fraction, Positive, Rate, Weight
 
 # Named, so that a method can change a default and keep the range and the description.
 UnlabeledWeight = Annotated[Weight, Field(description="Of the unlabelled loss")]
 Ramp = Annotated[Fraction, Field(description="Share of the run over which the unlabelled loss rises")]
 Aligned = Annotated[bool, Field(description="Distribution alignment")]
-Strength = Annotated[
-    Fraction, Field(description="1 aligns to a uniform prior; less keeps more of the pool's")
-]
-Adaptive = Annotated[bool, Field(description="Fade alignment out as one class dominates the pool; ours")]
+Strength = Annotated[Fraction, Field(description="1 aligns fully; less keeps more of the predicted shares")]
+Adaptive = Annotated[bool, Field(description="Align to class shares estimated from the pool; ours")]
 Window = Annotated[int, Field(ge=0, description="Batches that alignment averages; 0 uses the momentum")]
 Threshold = Annotated[Fraction, Field(description="Confidence from which a pseudo-label is used")]
 Temperature = Annotated[Positive, Field(description="Targets are sharpened by it; 1 leaves them as they are")]
@@ -57,17 +56,24 @@ class Guessing(Method):
             self.teacher_view: Use.TARGET,
             self.student_view: Use.TRAINED,
         } | self.more_views
-        self.alignment = (
-            Alignment(task.classes, config.da_strength, config.da_window, config.da_adaptive)
-            if config.da
-            else None
-        )
+        self.pool_prior = Prior(task) if config.da and config.da_adaptive else None
+        self.alignment: Alignment | Steering | None = None
+        if self.pool_prior:
+            self.alignment = Steering(task.classes, config.da_strength)
+        elif config.da:
+            self.alignment = Alignment(task.classes, config.da_strength, config.da_window)
+
+    def prepare(self, predictor: Predictor) -> None:
+        if self.pool_prior:
+            self.pool_prior.estimate(predictor.plain)
 
     def guess(self, step: Step) -> Tensor:
         """Class probabilities of the unlabelled images."""
         return self.align(step[self.teacher_view].probabilities, step)
 
     def align(self, guess: Tensor, step: Step, prior: Tensor | None = None) -> Tensor:
+        if prior is None and self.pool_prior:
+            prior = self.pool_prior.shares
         return self.alignment(guess, self.momentum(step), prior) if self.alignment else guess
 
     def momentum(self, step: Step) -> float:

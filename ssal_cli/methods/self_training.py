@@ -9,8 +9,9 @@ from torch import Tensor
 from ssal_cli.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
 from ssal_cli.methods.guessing import Adaptive, Aligned, Strength, UnlabeledWeight
-from ssal_cli.parts.alignment import class_factors, evenness, predicted_shares
+from ssal_cli.parts.alignment import class_factors
 from ssal_cli.parts.losses import histogram, normalize, weighted_cross_entropy
+from ssal_cli.parts.prior import Prior
 
 Balance = Annotated[bool, Field(description="Draw every pseudo-label's class equally often")]
 Rounds = Annotated[int, Field(ge=1, le=100, description="Networks trained after the supervised one")]
@@ -39,6 +40,7 @@ class SelfTraining(Method):
         super().__init__(config, task, width)
         self.generations, self.classes = config.rounds + 1, task.classes
         self.student_view = View.STRONG if config.view == "strong" else View.WEAK
+        self.prior = Prior(task)
         self.register_buffer("labels", torch.zeros(task.pool_size, dtype=torch.int64))
         self.register_buffer("trust", torch.zeros(task.pool_size))
         unknown = torch.ones(task.pool_size, dtype=torch.bool).index_fill_(0, task.labeled_rows, False)
@@ -48,6 +50,10 @@ class SelfTraining(Method):
         self.views = dict.fromkeys(
             [View.LABELED, self.student_view] if phase else [View.LABELED], Use.TRAINED
         )
+
+    def prepare(self, predictor: Predictor) -> None:
+        if self.config.da and self.config.da_adaptive:
+            self.prior.estimate(predictor.plain)
 
     def choose(self, predictor: Predictor, generation: int) -> tuple[Tensor, Tensor]:
         """Each pool image's pseudo-label, and its weight from 0 to 1."""
@@ -83,5 +89,5 @@ class SelfTraining(Method):
     def align(self, probabilities: Tensor) -> Tensor:
         if not self.config.da:
             return probabilities
-        even = evenness(predicted_shares(probabilities)) if self.config.da_adaptive else 1
-        return normalize(probabilities * class_factors(probabilities, self.config.da_strength * even))
+        factors = class_factors(probabilities, self.config.da_strength, self.prior.shares)
+        return normalize(probabilities * factors)

@@ -33,6 +33,7 @@ class SimMatch(Similarity):
 
     @torch.no_grad()
     def prepare(self, predictor: Predictor) -> None:
+        super().prepare(predictor)
         self.bank.copy_(self.project(predictor.labeled(View.LABELED, 0).features))
 
     def forward(self, step: Step) -> Losses:

@@ -1,6 +1,7 @@
 """Every setting of a training run."""
 
-from typing import Generic, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from ssal_cli.methods.realign import Realign
 from ssal_cli.models.backbones import PRETRAINED, RANDOM, Backbone
 from ssal_cli.models.network import NetworkConfig
 from ssal_cli.models.positions import FULL_SIZE
-from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight
+from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight, validate
 
 MethodConfig = TypeVar("MethodConfig", bound=Method.Config)
 
@@ -68,3 +69,7 @@ class TrainConfig(Settings, Generic[MethodConfig]):
         # Measured on DINOv2, whose published table is far finer than the grids that it learnt from.
         fits = "dinov2" in self.backbone and self.weights != RANDOM and self.image_size < FULL_SIZE
         return Backbone(self.backbone, self.image_size, self.weights, self.fit_positions and fits)
+
+
+def settings_for(method: type[Method], values: Mapping[str, Any]) -> TrainConfig:
+    return validate(TrainConfig[method.Config], values)  # type: ignore[name-defined]

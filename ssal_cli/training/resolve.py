@@ -10,8 +10,8 @@ from ssal_cli.hardware import pick_device
 from ssal_cli.models import wide_resnet
 from ssal_cli.models.backbones import PRETRAINED, RANDOM
 from ssal_cli.presets import FROM_SCRATCH, PRESETS
-from ssal_cli.settings import flatten, validate
-from ssal_cli.training.config import TrainConfig
+from ssal_cli.settings import flatten
+from ssal_cli.training.config import TrainConfig, settings_for
 
 
 def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
@@ -47,7 +47,7 @@ def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
     if "steps" in given:
         given[f"{tune if tune in ('lora', 'full') else 'head'}.steps"] = given.pop("steps")
 
-    config = validate(TrainConfig[method.Config], values | given)  # type: ignore[name-defined]
+    config = settings_for(method, values | given)
     if config.tune != "full" and config.network.head == "linear":
         raise UsageError(
             "A linear head needs --tune full: the other modes start a cosine head at the class means."

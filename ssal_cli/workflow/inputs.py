@@ -21,9 +21,9 @@ from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.outputs import RETRAIN, weights_file
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
-from ssal_cli.settings import flatten, validate
+from ssal_cli.settings import flatten
 from ssal_cli.sources.scan import stored_decoding
-from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.config import TrainConfig, settings_for
 from ssal_cli.training.predict import Predictor
 from ssal_cli.training.trainer import attach_encoder
 
@@ -72,8 +72,7 @@ def config_of(model: Model, device: str = "auto") -> TrainConfig:
 
     No preset is applied: a setting that is newer than the model has its field's default.
     """
-    settings = TrainConfig[load_method(model.settings["ssl"]).Config]  # type: ignore[misc, name-defined]
-    return validate(settings, flatten(model.settings) | {"device": device})
+    return settings_for(load_method(model.settings["ssl"]), flatten(model.settings) | {"device": device})
 
 
 def load_network(project: Project, model: Model, config: TrainConfig) -> Network:

@@ -195,5 +195,5 @@ def _signs_of_collapse(predicted: np.ndarray, classes: list[str], used: float | 
             f"{classes[predicted.argmax()]!r}. If that is too many, try --da or --ssl supervised."
         )
     if used is not None and used < RARELY_USED:
-        signs.append("Almost no unlabelled image was used. Lower the threshold, or try freematch.")
+        signs.append("Almost no unlabelled image was used. Lower the threshold, or try --ssl auto.")
     return signs

@@ -1,0 +1,16 @@
+from ssal_cli.methods.freematch import FreeMatch
+from ssal_cli.methods.guessing import ALIGNED
+
+
+class Auto(FreeMatch):
+    """The default: whatever recipe did best across data sets. Today that is FreeMatch with our own values.
+
+    A large pool has variety enough without a strong view of every image, which nearly halves the first run.
+    """
+
+    feature_variant = "Only features.strong_limit images have a strong view. The others have feature dropout."
+    presets = {
+        "fast": ALIGNED
+        | {"head.labeled_batch": 32, "network.confidence": 0.6}
+        | {"features.strong_limit": 5000, "features.strong_dropout": 0.2, "features.ready_dropout": 0.3}
+    }
