@@ -84,7 +84,7 @@ def keep_freed_memory() -> None:
     """glibc returns a pass's activations to the system, and getting them back is a quarter of a pass."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 

@@ -1,9 +1,11 @@
+from torch import Tensor
+
 from ssal_cli.methods.freematch import FreeMatch
 from ssal_cli.methods.guessing import ALIGNED
 
 
 class Auto(FreeMatch):
-    """The default: whatever recipe did best across data sets. Today that is FreeMatch with our own values.
+    """The default, and ours: FreeMatch with one threshold, and the values that did best across data sets.
 
     A large pool has variety enough without a strong view of every image, which nearly halves the first run.
     """
@@ -14,3 +16,7 @@ class Auto(FreeMatch):
         | {"head.labeled_batch": 32, "network.confidence": 0.6}
         | {"features.strong_limit": 5000, "features.strong_dropout": 0.2, "features.ready_dropout": 0.3}
     }
+
+    def thresholds(self) -> Tensor:
+        """Lower ones for rare classes would undo the alignment, and let those classes eat into a large one."""
+        return self.confidence.value.expand_as(self.class_share.value)

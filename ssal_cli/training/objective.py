@@ -43,10 +43,10 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
         passes = Passes()
-        outputs = passes.over_views(self._run, batch.inputs, self._joint)
+        with torch.no_grad():  # First, so that the passes with gradient reuse its memory.
+            outputs = passes.over_views(self._run_apart, batch.inputs, self._targets_apart)
+        outputs |= passes.over_views(self._run, batch.inputs, self._joint)
         outputs |= passes.over_views(self._run_apart, batch.inputs, self._trained_apart)
-        with torch.no_grad():
-            outputs |= passes.over_views(self._run_apart, batch.inputs, self._targets_apart)
 
         @torch.no_grad()
         def run_teacher(inputs: Tensor) -> Output:
