@@ -2,13 +2,19 @@
 
 import ctypes
 import platform
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from ssal_cli.errors import UsageError
 from ssal_cli.launch import launch
+
+ONEDNN_FROM = 1 << 23
+"""Multiply-adds below which setting up oneDNN costs more than it saves."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -80,12 +86,28 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
     return stage(array, device).to(device, non_blocking=True)
 
 
+def inner(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`a @ b.T + bias`, without gradient. On AMD processors oneDNN is up to twice as fast as torch's MKL."""
+    large = min(len(a), len(b)) > 1 and a.numel() * len(b) >= ONEDNN_FROM
+    if large and a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b.contiguous(), bias, "none", [], "")
+    return F.linear(a, b, bias)
+
+
+class QuickLinear(TorchFunctionMode):
+    """Inside it, linear layers use `inner`. Only for passes without gradient or autocast."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return inner(*args) if function is F.linear and not kwargs else function(*args, **(kwargs or {}))
+
+
 def keep_freed_memory() -> None:
     """glibc returns a pass's activations to the system, and getting them back is a quarter of a pass."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, -1)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        for megabytes in (32, 256):  # Older versions accept only the first.
+            ctypes.CDLL(None).mallopt(mmap_threshold, megabytes << 20)
 
 
 def describe(device: torch.device) -> str:

@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from support import MODES
 from torch.nn import functional as F
 
+from ssal_cli import hardware
 from ssal_cli.models import backbones, positions
 from ssal_cli.models.backbones import Backbone
 from ssal_cli.models.shapes import draw_shapes
@@ -38,6 +39,14 @@ def test_an_encoder_equals_the_plain_model(name, side):
     torch.testing.assert_close(
         *torch.autograd.grad(ours[:, 0].sum() + theirs[:, 0].sum(), first), atol=1e-3, rtol=1e-3
     )
+
+
+def test_quick_linear_layers_give_the_same_features(monkeypatch):
+    monkeypatch.setattr(hardware, "ONEDNN_FROM", 0)
+    encoder, pixels = Backbone("test_vit", 32, "random").load(), 255 * torch.rand(4, 3, 32, 32)
+    wanted = encoder(pixels)
+    with torch.no_grad(), hardware.QuickLinear():
+        torch.testing.assert_close(encoder(pixels), wanted, atol=1e-4, rtol=1e-4)
 
 
 def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, monkeypatch):

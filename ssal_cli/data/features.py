@@ -15,7 +15,7 @@ from ssal_cli.cache import ArrayCache, cache_folder
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError
-from ssal_cli.hardware import upload
+from ssal_cli.hardware import QuickLinear, upload
 from ssal_cli.launch import launch
 from ssal_cli.models.backbones import Backbone
 from ssal_cli.models.encoder import Encoder
@@ -126,7 +126,8 @@ class CachedFeatures:
             ):
                 if view != "plain":
                     pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
-                features = encoder(pixels).half().cpu().numpy()
+                with QuickLinear():
+                    features = encoder(pixels).half().cpu().numpy()
                 if not np.isfinite(features).all():
                     raise SsalError(f"{self.backbone.name} gives features that are not finite in 16 bits.")
                 yield features

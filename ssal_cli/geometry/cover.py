@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ssal_cli.geometry.distances import inner, tiles, upper_tiles
+from ssal_cli.geometry.distances import tiles, upper_tiles
+from ssal_cli.hardware import inner
 from ssal_cli.progress import track
 
 Kernel = Callable[[Tensor], Tensor]

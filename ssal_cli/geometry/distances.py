@@ -9,18 +9,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from ssal_cli.hardware import inner
+
 TILE = {"cpu": 1 << 20, "cuda": 1 << 26}
 """Entries in a tile: few enough to stay in a processor's cache, or enough to keep a GPU busy."""
-ONEDNN_FROM = 1 << 23
-"""Multiply-adds below which setting up oneDNN costs more than it saves."""
-
-
-def inner(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`a @ b.T + bias`. On AMD processors oneDNN is over twice as fast as torch's default, MKL."""
-    large = min(len(a), len(b)) > 1 and len(a) * b.numel() >= ONEDNN_FROM
-    if large and a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b.contiguous(), bias, "none", [], "")
-    return torch.nn.functional.linear(a, b, bias)
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

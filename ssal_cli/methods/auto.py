@@ -18,5 +18,5 @@ class Auto(FreeMatch):
     }
 
     def thresholds(self) -> Tensor:
-        """Lower ones for rare classes would undo the alignment, and let those classes eat into a large one."""
+        """Lower ones for rare classes would undo the alignment, and let them eat into a large class."""
         return self.confidence.value.expand_as(self.class_share.value)

@@ -26,6 +26,8 @@ MARGIN = 0.11
 def fit_positions(small: Encoder, full: Encoder, published: Tensor, device: torch.device) -> Tensor:
     """`small` and `full` are one network at two sizes. Both are used up."""
     rng, precision = np.random.default_rng(0), pick_precision(device)
+    if precision == torch.float16:  # Its gradients would need scaling.
+        precision = torch.float32
     images = torch.stack([draw_shapes(small.size, rng) for _ in range(IMAGES)]).to(device)
     table = small.to(device).requires_grad_(False).body.get_parameter("pos_embed")
     with track("Fitting the backbone to this image size, once", IMAGES // BATCH + STEPS) as advance:

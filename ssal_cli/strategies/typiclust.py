@@ -13,8 +13,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.geometry.distances import blocks, inner
+from ssal_cli.geometry.distances import blocks
 from ssal_cli.geometry.kmeans import Groups, kmeans
+from ssal_cli.hardware import inner
 from ssal_cli.progress import track
 from ssal_cli.settings import Count
 from ssal_cli.strategies.base import Picks, Pool

@@ -159,7 +159,7 @@ class Trainer:
     def _fresh_network(self) -> Network:
         config, task = self.config, self.task
         if config.tune == "full":
-            encoder = config.encoder.load(config.network.drop_path, config.seed)
+            encoder = config.encoder.load(config.network.drop_path, config.seed, self.device)
             network = Network(encoder.width, task.classes, config.network, adapted=False)
             network.encoder = encoder
             return network
