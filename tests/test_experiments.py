@@ -44,6 +44,11 @@ def test_compare_shares_its_start_resumes_and_flags_missing_runs(ssal, tmp_path)
     assert starts[0] == starts[1] != journal("fixmatch_margin_seed1")[0]["labels"]
     assert all("fixmatch" in (out / f"results.{suffix}").read_text() for suffix in ("csv", "md", "tex"))
     assert "budget = 5" in ssal.fails(*command, "--budget", 6)
+    protocol = json.loads((out / "protocol.json").read_text())
+    (out / "protocol.json").write_text(json.dumps(protocol | {"version": "0.0.1"}))
+    assert "version = 0.0.1" in ssal.fails(*command)
+    (out / "protocol.json").write_text("{")
+    assert "protocol.json is damaged" in ssal.fails(*command, status=1)
 
 
 def test_a_setting_varies_where_it_acts(ssal, features, tmp_path):

@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from ssal_cli import __version__
 from ssal_cli.errors import UsageError
 from ssal_cli.files import write_file
 from ssal_cli.progress import note
@@ -93,7 +94,10 @@ def _require_unvaried(settings: Mapping[str, Any]) -> None:
 
 def _claim(out: Path, protocol: Protocol) -> None:
     file = out / PROTOCOL
-    wanted = json.loads(json.dumps(asdict(protocol) | {"source": locate(protocol.source)}))
+    # Defaults differ between versions and between devices, and one table must not mix them.
+    preset = resolve(split_settings(_settings(protocol, BASELINE), BASELINE.strategy)[0]).preset
+    pinned = {"source": locate(protocol.source), "version": __version__, "preset": preset}
+    wanted = json.loads(json.dumps(asdict(protocol) | pinned))
     if not file.exists():
         write_file(file, json.dumps(wanted, indent=2).encode())
     stored = read_protocol(out)
