@@ -12,7 +12,7 @@ class Sizes:
     classes: int = 100
     budget: int = 100
     step_pool: int = 5_000
-    embedded: int = 256
+    embedded: int = 960
     """Images in one timed call, on a CPU."""
     product: int = 2_048
     cifar: int = 50_000

@@ -2,13 +2,11 @@
 
 import ctypes
 import platform
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from ssal_cli.errors import UsageError
 from ssal_cli.launch import launch
@@ -48,10 +46,10 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
         return getattr(torch, name)
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if _cpu_has_bfloat16() else torch.float32
+    return torch.bfloat16 if cpu_has_bfloat16() else torch.float32
 
 
-def _cpu_has_bfloat16() -> bool:
+def cpu_has_bfloat16() -> bool:
     if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
         return False
     # oneDNN also answers yes on AVX-512 processors where it merely emulates bfloat16.
@@ -90,15 +88,12 @@ def inner(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     """`a @ b.T + bias`, without gradient. On AMD processors oneDNN is up to twice as fast as torch's MKL."""
     large = min(len(a), len(b)) > 1 and a.numel() * len(b) >= ONEDNN_FROM
     if large and a.is_cpu and a.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), b.contiguous(), bias, "none", [], "")
+        return onednn_linear(a, b.contiguous(), bias)
     return F.linear(a, b, bias)
 
 
-class QuickLinear(TorchFunctionMode):
-    """Inside it, linear layers use `inner`. Only for passes without gradient or autocast."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return inner(*args) if function is F.linear and not kwargs else function(*args, **(kwargs or {}))
+def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
 
 
 def keep_freed_memory() -> None:

@@ -8,9 +8,9 @@ from safetensors.torch import save_file
 from support import MODES
 from torch.nn import functional as F
 
-from ssal_cli import hardware
 from ssal_cli.models import backbones, positions
 from ssal_cli.models.backbones import Backbone
+from ssal_cli.models.frozen import frozen
 from ssal_cli.models.shapes import draw_shapes
 from ssal_cli.project.store import Project
 from ssal_cli.training.resolve import resolve
@@ -41,12 +41,21 @@ def test_an_encoder_equals_the_plain_model(name, side):
     )
 
 
-def test_quick_linear_layers_give_the_same_features(monkeypatch):
-    monkeypatch.setattr(hardware, "ONEDNN_FROM", 0)
-    encoder, pixels = Backbone("test_vit", 32, "random").load(), 255 * torch.rand(4, 3, 32, 32)
+@pytest.mark.parametrize("name", ["test_vit", "test_vit3", "test_convnext"])
+def test_a_frozen_encoder_gives_the_same_features_on_several_cores(name):
+    encoder, pixels, threads = (
+        Backbone(name, 32, "random").load(),
+        255 * torch.rand(11, 3, 32, 32),
+        torch.get_num_threads(),
+    )
     wanted = encoder(pixels)
-    with torch.no_grad(), hardware.QuickLinear():
-        torch.testing.assert_close(encoder(pixels), wanted, atol=1e-4, rtol=1e-4)
+    torch.set_num_threads(2)
+    with frozen(encoder) as encode:
+        features = [encode(pixels), encode(pixels[:1])]
+    after = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    torch.testing.assert_close(features, [wanted, wanted[:1]], atol=1e-4, rtol=1e-4)
+    assert after == 2
 
 
 def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, monkeypatch):

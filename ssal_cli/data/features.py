@@ -15,14 +15,15 @@ from ssal_cli.cache import ArrayCache, cache_folder
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError
-from ssal_cli.hardware import QuickLinear, upload
+from ssal_cli.hardware import upload
 from ssal_cli.launch import launch
 from ssal_cli.models.backbones import Backbone
 from ssal_cli.models.encoder import Encoder
+from ssal_cli.models.frozen import frozen
 from ssal_cli.progress import track
 
-PIXELS_PER_PASS = {"cpu": 32 * 112**2, "cuda": 512 * 224**2}
-"""On a CPU the activations should fit its cache; on a GPU they should fill the cores."""
+PIXELS_PER_PASS = {"cpu": 24 * 112**2, "cuda": 512 * 224**2}
+"""For each core of a CPU, whose cache the activations should fit; and enough to fill a GPU."""
 
 
 class Features(Protocol):
@@ -58,7 +59,9 @@ def shrink(images: Tensor, size: int) -> Tensor:
 
 
 def pass_size(image_size: int, device: torch.device) -> int:
-    pixels = PIXELS_PER_PASS["cuda" if device.type == "cuda" else "cpu"]
+    pixels = (
+        PIXELS_PER_PASS["cuda"] if device.type == "cuda" else PIXELS_PER_PASS["cpu"] * torch.get_num_threads()
+    )
     return max(1, min(4096, pixels // image_size**2))
 
 
@@ -118,19 +121,18 @@ class CachedFeatures:
         return whole
 
     def _embed(self, cache: ArrayCache, view: str, rows: np.ndarray, description: str) -> Tensor:
-        @torch.no_grad()
         def compute(missing: np.ndarray) -> Iterator[np.ndarray]:
-            encoder = self._encoder
-            for chosen, pixels in views_of(
-                self.images, rows[missing], encoder.size, self.device, description
-            ):
-                if view != "plain":
-                    pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
-                with QuickLinear():
-                    features = encoder(pixels).half().cpu().numpy()
-                if not np.isfinite(features).all():
-                    raise SsalError(f"{self.backbone.name} gives features that are not finite in 16 bits.")
-                yield features
+            batches = views_of(self.images, rows[missing], self.backbone.size, self.device, description)
+            with frozen(self._encoder) as encode:
+                for chosen, pixels in batches:
+                    if view != "plain":
+                        pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
+                    features = encode(pixels).half().cpu().numpy()
+                    if not np.isfinite(features).all():
+                        raise SsalError(
+                            f"{self.backbone.name} gives features that are not finite in 16 bits."
+                        )
+                    yield features
 
         out = np.empty((len(rows), self._width), np.float32)
         return torch.from_numpy(cache.fetch(self.images.digests[rows], compute, out))

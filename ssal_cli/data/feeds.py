@@ -35,6 +35,11 @@ class FeatureConfig(Settings):
     weak_dropout: Rate = Field(0.3, description="Makes the second weak view")
     ready_dropout: Rate = Field(0.5, description="Makes the strong view of ready-made features")
 
+    def strong_rows(self, pool_size: int) -> np.ndarray:
+        """Those that have a cached strong view, spread evenly."""
+        count = min(self.strong_limit or pool_size, pool_size)
+        return np.arange(count) * pool_size // count
+
 
 class Feed(ABC):
     device: torch.device
@@ -128,11 +133,11 @@ class FeatureFeed(Feed):
             if not (view.strong and self.features.augmented) or view.labeled in self._strong:
                 continue
             rows, count = np.arange(self.size), self.config.strong_views
-            limit = min(self.config.strong_limit or self.size, self.size)
+            places = self.config.strong_rows(self.size)
             if view.labeled and self._labeled_rows is not None:
-                rows, count, limit = np.sort(self._labeled_rows), self._labeled_views, len(self._labeled_rows)
+                rows, count = np.sort(self._labeled_rows), self._labeled_views
+                places = np.arange(len(rows))
             cached = (self.pool[rows] if len(rows) < self.size else self.pool).half().repeat(count, 1, 1)
-            places = np.arange(limit) * len(rows) // limit
             for number in range(count):
                 strong = self._standardize(self.features.strong(rows[places], number))
                 cached[number, upload(places, self.device)] = strong.half()

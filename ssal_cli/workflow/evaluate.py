@@ -96,11 +96,13 @@ def measure(project: Project, model: Model, device: str) -> dict[str, Any]:
 
 def _error_terms(project: Project, model: Model, device: str) -> dict[str, float]:
     """The two terms of Yin, Liu and Sun's bound, on a sample of the images that had no label."""
-    ids = shuffled(project.pool.ids)
-    ids = ids[~np.isin(ids, outputs.saved(project, model, "labeled_ids"))]
-    if not len(ids):
+    ids, config = project.pool.ids, config_of(model, device)
+    labeled = outputs.saved(project, model, "labeled_ids")
+    # Sampled before the labelled ones are dropped, so that no later round needs a new strong view.
+    many = np.setdiff1d(shuffled(ids)[:WEAK_SAMPLE], labeled)
+    few = np.setdiff1d(shuffled(ids[config.features.strong_rows(len(ids))])[:STRONG_SAMPLE], labeled)
+    if not (len(many) and len(few)):
         return {}
-    many, few, config = np.sort(ids[:WEAK_SAMPLE]), np.sort(ids[:STRONG_SAMPLE]), config_of(model, device)
     weak = outputs.saved_logits(project, model, many)[1]
     network = load_network(project, model, config)
     predictor = Inputs(project.state, project.pool.only(few), config).predictor(network)
