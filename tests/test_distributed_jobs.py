@@ -64,7 +64,7 @@ def test_torchrun_trains_one_model_and_prints_one_object(ssal, features):
     launcher = ("-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-port", free_port())
     run = python(*launcher, "-m", "ssal_cli", *train, "--project", ssal.project, "--json", **LOOPBACK)
     assert run.returncode == 0, run.stderr
-    assert run.stderr.count("Training freematch on 10 labels (head; 2 processes") == 1
+    assert run.stderr.count("Training auto on 10 labels (head; 2 processes") == 1
     assert ssal.journal().count(b'"event": "train"') == 2
     together = read_array(Path(json.loads(run.stdout)["embeddings"]), "logits")
     np.testing.assert_allclose(together, alone, atol=0.02)
