@@ -259,7 +259,7 @@ def test_settings_are_described_and_checked(name):
 def test_a_view_made_by_dropout_is_declared_a_variant(name):
     method = last_loop(tiny_trainer(name)).objective.methods[0]
     assert bool(method.feature_variant) == (
-        name in ("auto", "vat", "labelprop") or bool({View.WEAK2, View.STRONG2} & {*method.views})
+        name in ("vat", "labelprop") or bool({View.WEAK2, View.STRONG2} & {*method.views})
     )
 
 

@@ -10,7 +10,6 @@ class Auto(FreeMatch):
     A large pool has variety enough without a strong view of every image, which nearly halves the first run.
     """
 
-    feature_variant = "Only features.strong_limit images have a strong view. The others have feature dropout."
     presets = {
         "fast": ALIGNED
         | {"head.labeled_batch": 32, "network.confidence": 0.6}

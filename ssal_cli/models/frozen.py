@@ -1,4 +1,4 @@
-"""Running a backbone whose weights do not change, as fast as the device allows."""
+"""Running a network whose weights do not change, as fast as the device allows."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -6,28 +6,27 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from ssal_cli.hardware import cpu_has_bfloat16, onednn_linear
-from ssal_cli.models.encoder import Encoder
 
 LEAST_SHARE = 4
 """Images for a thread of their own. With fewer, reading the weights takes longer than using them."""
 
 
 @contextmanager
-def frozen(encoder: Encoder) -> Iterator[Callable[[Tensor], Tensor]]:
+def frozen(network: nn.Module) -> Iterator[Callable[[Tensor], Tensor]]:
     """On a CPU each core takes its own images, which beats sharing every small operation between cores."""
-    if not encoder.mean.is_cpu:
-        yield torch.no_grad()(encoder)
+    if not next(network.parameters()).is_cpu:
+        yield torch.no_grad()(network)
         return
     cores, packed = torch.get_num_threads(), _PackedLinear()
 
     def alone(images: Tensor) -> Tensor:
         with torch.no_grad(), packed:
-            return encoder(images)
+            return network(images)
 
     def divided(images: Tensor) -> Tensor:
         if cores == 1 or len(images) < LEAST_SHARE * cores:

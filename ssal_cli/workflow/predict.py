@@ -10,6 +10,8 @@ import torch
 from ssal_cli.data.features import pass_size
 from ssal_cli.errors import UsageError
 from ssal_cli.files import write_file
+from ssal_cli.hardware import upload
+from ssal_cli.models.frozen import frozen
 from ssal_cli.models.portable import Portable
 from ssal_cli.progress import track, warn
 from ssal_cli.project.catalog import Catalog
@@ -88,15 +90,13 @@ def _settle(project: Project, model: Model, catalog: Catalog, device: str, logit
     inputs = Inputs(project.state, catalog, config_of(model, device))
     if len(close) and inputs.images is not None:
         torch.backends.cudnn.allow_tf32 = False
-        exact, batch = (
-            portable(project, model).to(inputs.device),
-            pass_size(inputs.config.image_size, inputs.device),
-        )
-        with track("Deciding close calls", len(close)) as advance:
+        batch = pass_size(inputs.config.image_size, inputs.device)
+        with (
+            frozen(portable(project, model).to(inputs.device)) as exact,
+            track("Deciding close calls", len(close)) as advance,
+        ):
             for rows in np.split(close, range(batch, len(close), batch)):
-                beliefs[rows] = (
-                    exact(torch.from_numpy(inputs.images.pixels(rows)).to(inputs.device)).cpu().numpy()
-                )
+                beliefs[rows] = exact(upload(inputs.images.pixels(rows), inputs.device)).cpu().numpy()
                 advance(len(rows))
     return beliefs
 
