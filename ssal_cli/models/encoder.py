@@ -11,9 +11,8 @@ from ssal_cli.hardware import autocast, keep_freed_memory
 
 def resizing(side: int, size: int) -> Tensor:
     """Bicubic resizing as a matrix. It is quicker, and exact in runtimes that have no antialiasing."""
-    return F.interpolate(torch.eye(side)[None, None], (size, side), mode="bicubic", antialias=side > size)[
-        0, 0
-    ]
+    identity = torch.eye(side)[None, None]
+    return F.interpolate(identity, (size, side), mode="bicubic", antialias=side > size)[0, 0]
 
 
 class Encoder(nn.Module):
