@@ -45,7 +45,8 @@ def train_each(names, tune, noisy, labeled=3, ratio=3):
         weights = loop.objective.named_parameters()
         state = loop.objective.state_dict() | loop.objective.log
         state |= {f"{key}.grad": weight.grad for key, weight in weights if weight.grad is not None}
-        states[name] |= {(loop.seed[1], key): value.clone() for key, value in state.items()}
+        stage = len({stage for stage, _ in states[name]})
+        states[name] |= {(stage, key): value.clone() for key, value in state.items()}
 
     Loop.run = recording
     with together(as_json=False):

@@ -182,7 +182,7 @@ def test_a_timm_model_loads_local_weights(ssal, photos, tmp_path):
     assert torch.equal(body.blocks[0].attn.qkv.weight, model.blocks[0].attn.qkv.weight)
     ssal("init", photos, "--per-class", 1)
     options = ("--backbone", "test_vit", "--weights", file, "--image-size", 32, "--set", "head.steps=5")
-    assert ssal("train", *options, "--tune", "lora", "--steps", 3)["steps"] == 8
+    assert ssal("train", *options, "--tune", "lora", "--steps", 3)["steps"] == 5 + 3 + 5
 
 
 def test_divergence_stops_loudly_and_saves_no_model(ssal, photos):
@@ -209,7 +209,7 @@ def test_hidden_and_test_labels_steer_nothing(ssal, photos, tmp_path, mode):
         cli = ssal.at(tmp_path / f"project-{scramble}")
         cli("init", photos, "--per-class", 2, "--test", test)
         for role in ("pool", "test") if scramble else ():
-            hidden.hide(cli.project, role, hidden.reveal(cli.project, role)[::-1])
+            hidden.hide(cli.project, role, hidden.reveal(cli.project, role, {})[::-1])
         trained = cli("train", "--ssl", "freematch", "--da", "--fa", *MODES[mode])
         impurity = cli("evaluate")["impurity"]
         picks = [

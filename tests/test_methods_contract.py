@@ -11,7 +11,7 @@ from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
 
 from ssal_cli.batch import Task, View
 from ssal_cli.data.features import ReadyFeatures
-from ssal_cli.data.feeds import FeatureConfig, FeatureFeed
+from ssal_cli.data.feeds import FeatureConfig, FeatureFeed, ImageFeed
 from ssal_cli.errors import Interrupted, UsageError
 from ssal_cli.methods import METHODS, load_method
 from ssal_cli.presets import PRESETS
@@ -176,7 +176,26 @@ def test_lora_trains_the_backbone(name):
     trained = trainer.run()
     updates = [weight for key, weight in trained.predictor.network.named_parameters() if key.endswith(".up")]
     assert updates and all(weight.any() and weight.isfinite().all() for weight in updates)
-    assert trained.steps == 2 * len(trainer.phases)
+    assert trained.steps == 2 * (len(trainer.phases) + (name == "auto"))
+
+
+def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_pool(monkeypatch):
+    plain, passed = ImageFeed.plain, []
+    monkeypatch.setattr(
+        ImageFeed, "plain", lambda feed, rows, text: (passed.extend(rows), plain(feed, rows, text))[1]
+    )
+    # A head that cannot learn keeps the confidence that it starts with.
+    still = {"head.head_rate": 0, "head.adapter_rate": 0, "augment.policy": "ctaugment"}
+    refit = tiny_trainer("auto", "lora", still | {"network.refit_confidence": 0.7}).run().predictor
+    output = refit.pool()
+    assert passed == list(range(POOL))
+    assert output.probabilities.amax(1).mean() == pytest.approx(0.25 + 0.7 * 0.75, abs=0.01)
+
+    kept = tiny_trainer("auto", "lora", still | {"network.refit_confidence": None}).run().predictor
+    assert not torch.allclose(kept.pool().logits, output.logits, atol=0.1)
+    torch.testing.assert_close(refit.network.encoder.state_dict(), kept.network.encoder.state_dict())
+    kept.network = refit.network
+    torch.testing.assert_close(kept.pool().logits, output.logits, atol=1e-3, rtol=0)
 
 
 @both_inputs

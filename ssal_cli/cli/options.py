@@ -55,7 +55,7 @@ Tune = Annotated[
     str | None,
     Option(metavar="head|lora|full", help="Which weights learn: a head on frozen features, LoRA, or all."),
 ]
-Steps = Annotated[int | None, Option(metavar="N", help="Training steps of the last stage.")]
+Steps = Annotated[int | None, Option(metavar="N", help="Steps of the stage that --tune names.")]
 Budget = Annotated[int, Option(min=1, metavar="N", help="How many images to pick.")]
 Strategy = Annotated[str, Option(metavar="NAME", help="How to pick the images. See `ssal list strategies`.")]
 

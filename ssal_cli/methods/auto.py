@@ -12,7 +12,7 @@ class Auto(FreeMatch):
 
     presets = {
         "fast": ALIGNED
-        | {"head.labeled_batch": 32, "network.confidence": 0.6}
+        | {"head.labeled_batch": 32, "network.confidence": 0.6, "network.refit_confidence": 0.8}
         | {"features.strong_limit": 5000, "features.strong_dropout": 0.2, "features.ready_dropout": 0.3}
     }
 

@@ -18,6 +18,12 @@ CALIBRATION_SAMPLE = 4096
 class NetworkConfig(Settings):
     head: Literal["cosine", "linear"] = Field("cosine", description="A linear head needs --tune full")
     confidence: float = Field(0.55, gt=0, lt=1, description="The cosine head's scale gives this at the start")
+    refit_confidence: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="After LoRA, train a new adapter and head that start from this confidence",
+    )
     adapter_width: Count = 512
     lora_rank: Count = 8
     drop_path: Rate = Field(0, description="Stochastic depth in the backbone")

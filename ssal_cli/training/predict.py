@@ -1,6 +1,6 @@
 """A network's outputs for many images."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from ssal_cli.data.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
 from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
 from ssal_cli.hardware import autocast
 from ssal_cli.models.network import Network, Output
+
+Embed = Callable[[Tensor], Tensor]
 
 
 class Predictor:
@@ -48,9 +50,12 @@ class Predictor:
         return graph.to(frozen.device).long()
 
     def plain(self, rows: np.ndarray) -> Output:
-        own = rows[ranks.share(len(rows))]
-        features = self._embed(self.feed.plain(own, "Embedding images"), len(own))
-        return self._classified(ranks.gather(features, len(rows)))
+        return self._classified(self._plain(rows, self._features))
+
+    def encoded_pool(self) -> Tensor:
+        """What the backbone makes of each pool image, before the adapter."""
+        assert self.network.encoder is not None
+        return self._plain(np.arange(self.feed.size), self.network.encoder)
 
     def augmented(self, rows: np.ndarray, view: View, visit: int) -> Output:
         rng = np.random.default_rng([self.seed, list(View).index(view), visit])
@@ -62,22 +67,30 @@ class Predictor:
         views = (
             feed.view(view, part, np.full(len(part), visit), rng, ranks.share(len(part))) for part in parts
         )
-        features = self._embed(views, len(rows[ranks.share(len(rows))]))
+        features = self._embed(self._features, views, len(rows[ranks.share(len(rows))]))
         return self._classified(ranks.gather(features, len(rows)))
+
+    def _plain(self, rows: np.ndarray, embed: Embed) -> Tensor:
+        own = rows[ranks.share(len(rows))]
+        features = self._embed(embed, self.feed.plain(own, "Embedding images"), len(own))
+        return ranks.gather(features, len(rows))
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs).features
 
     @torch.no_grad()
     def _classified(self, features: Tensor) -> Output:
         return Output(features, self.network.head(features))
 
     @torch.no_grad()
-    def _embed(self, batches: Iterable[Tensor], count: int) -> Tensor:
+    def _embed(self, embed: Embed, batches: Iterable[Tensor], count: int) -> Tensor:
         network, device = self.network, self.feed.device
         features = torch.empty(count, network.width, device=device)
         done, was_training = 0, network.training
         network.eval()
         with autocast(device, self._precision, constant_weights=True), parametrize.cached():
             for inputs in batches:
-                features[done : done + len(inputs)] = network(inputs).features
+                features[done : done + len(inputs)] = embed(inputs)
                 done += len(inputs)
         network.train(was_training)
         return features

@@ -17,7 +17,7 @@ from ssal_cli.training.config import TrainConfig, settings_for
 def resolve(overrides: Mapping[str, Any]) -> TrainConfig:
     """Later wins: the preset, the method's values for that preset, the overrides (dotted keys).
 
-    `steps` stands for the steps of the last stage.
+    `steps` stands for the steps of the stage that `tune` names.
     """
     given = dict(overrides)
     on_cuda = pick_device(str(given.get("device", "auto"))).type == "cuda"

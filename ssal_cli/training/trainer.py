@@ -1,6 +1,6 @@
 """A whole training run: which stages and generations go through the loop, and in what order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ssal_cli import ranks
 from ssal_cli.batch import Task, View
-from ssal_cli.data.augment import Augment
-from ssal_cli.data.features import Features
+from ssal_cli.data.augment import Augment, AugmentConfig
+from ssal_cli.data.features import Features, ReadyFeatures
 from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.data.images import Images
 from ssal_cli.errors import SsalError, UsageError, out_of_memory
@@ -96,9 +96,11 @@ class Trainer:
         recent = loop.objective.recent
         log = {name: float(value) for name, value in loop.objective.log.items()}
         predictor = self._predictor(loop.result, loop.feed)
-        return Trained(
+        trained = Trained(
             predictor, self._steps_before(len(self.phases)), resumed_at, recent.rows[recent.filled].cpu(), log
         )
+        refits = self.config.tune == "lora" and self.config.network.refit_confidence
+        return self._refit(trained) if refits else trained
 
     def build_loop(self, phase: int, draw_weights: Tensor, previous: Loop | None = None) -> Loop:
         """LoRA continues from the previous network. Methods keep their state from phase to phase."""
@@ -128,6 +130,21 @@ class Trainer:
         with checkpoint.deferring_signals():
             loop.run(description, partial(checkpoint.offer, state))
             checkpoint.offer(state, last=True)
+
+    def _refit(self, tuned: Trained) -> Trained:
+        """The head stage once more, on what LoRA has made of the pool. Our own design.
+
+        Its pass over the pool replaces the one that ends a run, and the rest is too short for a checkpoint.
+        """
+        features, network = tuned.predictor.encoded_pool(), self.config.network
+        network = network.model_copy(update={"confidence": network.refit_confidence})
+        # No image is augmented here, and CTAugment would refuse that.
+        changes = {"tune": "head", "network": network, "augment": AugmentConfig()}
+        note("Training the head again, on the tuned features.")
+        ready = ReadyFeatures(features.cpu().numpy)
+        refit = Trainer(self.config.model_copy(update=changes), self.task, ready, None, self.device).run()
+        refit.predictor.network.encoder = tuned.predictor.network.encoder
+        return replace(refit, steps=tuned.steps + refit.steps, resumed_at=tuned.resumed_at)
 
     def _too_large(self, mode: str) -> SsalError:
         stage = getattr(self.config, mode)
