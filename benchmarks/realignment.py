@@ -34,7 +34,7 @@ def geometry(folder: Path) -> tuple[float, float]:
         load_network(project, model, config),
         Inputs(project.state, project.pool, config).features,
     )
-    truth = torch.from_numpy(np.unique(hidden.reveal(folder, "pool"), return_inverse=True)[1])
+    truth = torch.from_numpy(np.unique(hidden.reveal(folder, "pool", {}), return_inverse=True)[1])
     rows = np.arange(min(FRESH_VIEWS, len(truth)))
     with torch.no_grad():
         views = (features.plain(), features.strong(rows, config.features.strong_views))

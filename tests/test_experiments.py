@@ -5,8 +5,11 @@ import json
 import pytest
 from support import QUICK, make_features
 
+from ssal_cli.errors import SsalError
+from ssal_cli.project import store
 from ssal_cli.reporting.comparison import summarize
 from ssal_cli.reporting.runs import BASELINE, Arm, read_runs
+from ssal_cli.workflow import run
 
 
 def test_run_continues_where_the_project_stands(ssal, features):
@@ -21,6 +24,23 @@ def test_run_continues_where_the_project_stands(ssal, features):
     assert ssal("run", "--rounds", 3, *options, "--ssl", "supervised")["ssl"] == "supervised"
     assert "too few" in ssal.fails("run", "--rounds", 99, *options)
     assert "'smooth'" in ssal.fails("run", "--rounds", 4, "--budget", 6, "--set", "strategy.smoth=1")
+
+
+def test_no_other_writer_gets_in_between_the_steps_of_a_run(ssal, features, monkeypatch):
+    ask_oracle, refusals = run.ask_oracle, []
+
+    def after_a_rival(project):
+        with pytest.raises(SsalError, match="Another ssal command") as refusal:
+            ask_oracle(store.Project(project.folder))
+        refusals.append(refusal)
+        ask_oracle(project)
+
+    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0)
+    monkeypatch.setattr(run, "ask_oracle", after_a_rival)
+    ssal("init", features, "--per-class", 1)
+    assert ssal("run", "--rounds", 2, "--budget", 3, *QUICK)["labeled"] == 11
+    assert len(refusals) == 2
+    assert "fox" in ssal("classes", "add", "fox")["classes"]
 
 
 def test_compare_shares_its_start_resumes_and_flags_missing_runs(ssal, tmp_path):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from ssal_cli.errors import SsalError, UsageError
 from ssal_cli.files import write_file, writing_to
@@ -24,8 +24,8 @@ LOCK_WAIT_SECONDS = 2
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / LOCK)
+def _holding(lock: BaseFileLock) -> Iterator[None]:
+    folder = Path(lock.lock_file).parent
     try:
         with writing_to(folder):
             lock.acquire(LOCK_WAIT_SECONDS)
@@ -52,7 +52,7 @@ def creating(folder: Path) -> Iterator[Event]:
     """Yields the first event, to be filled in. The project exists from the moment that is written."""
     require_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with _holding(FileLock(folder / LOCK)):
         require_vacant(folder)
         event: Event = {"event": "init", "format": FORMAT}
         yield event
@@ -68,6 +68,7 @@ class Project:
                 raise SsalError(f"{journal.path} is missing. Copy {journal.backup.name} to that name.")
             raise UsageError(f"There is no project in {folder}. Run `ssal init SOURCE`, or pass --project.")
         self.state, self._journal = State(), journal
+        self._lock = FileLock(self.folder / LOCK)
         self._catalogs: dict[str, Catalog] = {}
         self.refresh()
         journal.require_whole()
@@ -110,8 +111,8 @@ class Project:
 
     @contextmanager
     def writing(self, publish: bool = True) -> Iterator[None]:
-        """Hold the lock. Without `publish` the derived files wait for the next writer."""
-        with _locked(self.folder):
+        """Hold the lock; calls may nest. Without `publish` the derived files wait for the next writer."""
+        with _holding(self._lock):
             self.refresh()
             yield
             try:

@@ -122,4 +122,4 @@ def _by_class(logits: np.ndarray, model: Model) -> tuple[np.ndarray, list[str]]:
 
 
 def _truth(project: Project, role: str) -> list[str]:
-    return [project.state.former.get(name, name) for name in hidden.reveal(project.folder, role)]
+    return hidden.reveal(project.folder, role, project.state.former)

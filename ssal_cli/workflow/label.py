@@ -21,9 +21,9 @@ def ask_oracle(project: Project) -> dict[str, Any]:
     """Reveal the pending batch's hidden labels."""
     with project.writing():
         pending = require_pending(project)
-        truth, former = hidden.reveal(project.folder, "pool"), project.state.former
-        names = [truth[row] for row in project.pool.rows_of(pending)]
-        labels = {image: former.get(name, name) for image, name in zip(pending, names, strict=True)}
+        truth = hidden.reveal(project.folder, "pool", project.state.former)
+        rows = project.pool.rows_of(pending)
+        labels = {image: truth[row] for image, row in zip(pending, rows, strict=True)}
         return standing(project, record(project, labels, "oracle"))
 
 

@@ -36,17 +36,18 @@ def run(
         )
     training, selection = split_settings(overrides, strategy)
     config = configure(project, training)[0]
-    to_select = budget * (rounds - state.round - bool(state.pending))
-    if to_select > len(project.pool) - len(state.labels) - len(state.pending):
-        raise UsageError(f"The pool has too few unlabelled images for {rounds} rounds of {budget:,}.")
-    while True:
-        if state.pending and state.round < rounds:
-            ask_oracle(project)
-        elif state.trainable and not (
-            state.model_is_current and project.current_model().settings == config.model_dump()
-        ):
-            train(project, training)
-        elif state.round < rounds:
-            select(project, budget, strategy, selection)
-        else:
-            return evaluate(project, config.device)
+    with project.writing(publish=False):  # Throughout, or two runs would take turns.
+        to_select = budget * (rounds - state.round - bool(state.pending))
+        if to_select > len(project.pool) - len(state.labels) - len(state.pending):
+            raise UsageError(f"The pool has too few unlabelled images for {rounds} rounds of {budget:,}.")
+        while True:
+            if state.pending and state.round < rounds:
+                ask_oracle(project)
+            elif state.trainable and not (
+                state.model_is_current and project.current_model().settings == config.model_dump()
+            ):
+                train(project, training)
+            elif state.round < rounds:
+                select(project, budget, strategy, selection)
+            else:
+                return evaluate(project, config.device)
