@@ -184,15 +184,20 @@ def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_poo
     monkeypatch.setattr(
         ImageFeed, "plain", lambda feed, rows, text: (passed.extend(rows), plain(feed, rows, text))[1]
     )
-    # A head that cannot learn keeps the confidence that it starts with.
-    still = {"head.head_rate": 0, "head.adapter_rate": 0, "augment.policy": "ctaugment"}
-    refit = tiny_trainer("auto", "lora", still | {"network.refit_confidence": 0.7}).run().predictor
+
+    def predictor(confidence):
+        settings = {"augment.policy": "ctaugment", "network.refit_confidence": confidence}
+        return tiny_trainer("auto", "lora", settings).run().predictor
+
+    refit = predictor(0.9)
     output = refit.pool()
     assert passed == list(range(POOL))
-    assert output.probabilities.amax(1).mean() == pytest.approx(0.25 + 0.7 * 0.75, abs=0.01)
+    assert not torch.equal(predictor(0.5).network.head.weight, refit.network.head.weight)
 
-    kept = tiny_trainer("auto", "lora", still | {"network.refit_confidence": None}).run().predictor
-    assert not torch.allclose(kept.pool().logits, output.logits, atol=0.1)
+    kept = predictor(None)
+    assert not torch.allclose(kept.network.centre, refit.network.centre, atol=0.1)
+    confidences = [each.probabilities.amax(1).mean() for each in (output, kept.pool())]
+    torch.testing.assert_close(*confidences, atol=0.005, rtol=0)
     torch.testing.assert_close(refit.network.encoder.state_dict(), kept.network.encoder.state_dict())
     kept.network = refit.network
     torch.testing.assert_close(kept.pool().logits, output.logits, atol=1e-3, rtol=0)

@@ -34,6 +34,10 @@ def unit_length(features: Tensor) -> Tensor:
     return features * torch.linalg.vector_norm(features, dim=1, keepdim=True).clamp_min(1e-12).reciprocal()
 
 
+def calibration_sample(pool: Tensor) -> Tensor:
+    return pool[:: max(1, len(pool) // CALIBRATION_SAMPLE)]
+
+
 @dataclass
 class Output:
     features: Tensor
@@ -69,15 +73,20 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def start_at_class_means(self, pool: Tensor, rows: Tensor, targets: Tensor, confidence: float) -> None:
-        """Then set the scale by bisection, so that a fixed threshold means the same on any data set."""
+        """Then set the scale, so that a fixed threshold means the same on any data set."""
         sums = F.one_hot(targets, len(self.weight)).T.float() @ pool[rows]
         self.weight.copy_(F.normalize(sums + 1e-6 * self.weight))
-        cosines = pool[:: max(1, len(pool) // CALIBRATION_SAMPLE)] @ self.weight.T
         chance = 1 / len(self.weight)
+        self.scale_to(calibration_sample(pool), chance + confidence * (1 - chance))
+
+    @torch.no_grad()
+    def scale_to(self, features: Tensor, probability: Tensor | float) -> None:
+        """Bisect for the scale at which the likeliest class has this probability on average."""
+        cosines = features @ F.normalize(self.weight).T
         low, high = torch.ones_like(self.scale), torch.full_like(self.scale, 200)
         for _ in range(12):
             self.scale.copy_((low * high).sqrt())
-            above = (self.scale * cosines).softmax(1).amax(1).mean() > chance + confidence * (1 - chance)
+            above = (self.scale * cosines).softmax(1).amax(1).mean() > probability
             low, high = torch.where(above, low, self.scale), torch.where(above, self.scale, high)
 
 

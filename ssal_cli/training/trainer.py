@@ -21,7 +21,7 @@ from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
 from ssal_cli.models.lora import add_lora
-from ssal_cli.models.network import Network
+from ssal_cli.models.network import Network, calibration_sample
 from ssal_cli.progress import note
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.config import TrainConfig
@@ -136,14 +136,20 @@ class Trainer:
 
         Its pass over the pool replaces the one that ends a run, and the rest is too short for a checkpoint.
         """
-        features, network = tuned.predictor.encoded_pool(), self.config.network
-        network = network.model_copy(update={"confidence": network.refit_confidence})
+        features, settings = tuned.predictor.encoded_pool(), self.config.network
+        sample = calibration_sample(features).clone()  # Training changes the features in place.
+        settings = settings.model_copy(update={"confidence": settings.refit_confidence})
         # No image is augmented here, and CTAugment would refuse that.
-        changes = {"tune": "head", "network": network, "augment": AugmentConfig()}
+        changes = {"tune": "head", "network": settings, "augment": AugmentConfig()}
         note("Training the head again, on the tuned features.")
         ready = ReadyFeatures(features.cpu().numpy)
         refit = Trainer(self.config.model_copy(update=changes), self.task, ready, None, self.device).run()
-        refit.predictor.network.encoder = tuned.predictor.network.encoder
+
+        old, new = tuned.predictor.network, refit.predictor.network
+        new.encoder = old.encoder
+        with torch.no_grad():  # A head that is sharp enough to learn well claims more than it gets right.
+            before, after = (network(network.standardize(sample)) for network in (old, new))
+        new.head.scale_to(after.features, before.probabilities.amax(1).mean())
         return replace(refit, steps=tuned.steps + refit.steps, resumed_at=tuned.resumed_at)
 
     def _too_large(self, mode: str) -> SsalError:
