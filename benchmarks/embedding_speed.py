@@ -12,10 +12,10 @@ from benchmarks.bench import Bench
 from benchmarks.networks import CACHED, config_of
 from benchmarks.synthetic import decoded_images
 from benchmarks.timing import seconds_per_call
-from ssal_cli.cache import cache_folder
+from ssal_cli.common.cache import cache_folder
+from ssal_cli.compute.devices import pick_device, pick_precision
 from ssal_cli.data.augment import Augment
-from ssal_cli.data.features import CachedFeatures
-from ssal_cli.hardware import pick_device, pick_precision
+from ssal_cli.features.store import CachedFeatures
 
 TIMM_BATCH = 32
 MORE_ON_A_GPU = 16

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.bench import Bench
-from ssal_cli.hardware import describe, pick_device, pick_precision
+from ssal_cli.compute.devices import describe, pick_device, pick_precision
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("ssal", "torch", "torchvision", "timm", "numpy", "pillow", "semilearn", "scikit-activeml")

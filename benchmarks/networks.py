@@ -6,8 +6,8 @@ from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.synthetic import SIDE, WIDTH
+from ssal_cli.config.resolve import resolve
 from ssal_cli.training.config import TrainConfig
-from ssal_cli.training.resolve import resolve
 
 VIT, WRN = "ViT-S", "WRN-28-2"
 CACHED, LORA = "`fast`, cached features", "`fast`, LoRA"

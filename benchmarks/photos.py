@@ -25,13 +25,13 @@ from PIL import Image
 
 from benchmarks.command import SSAL, Cli
 from benchmarks.synthetic import read_table, write_table
+from ssal_cli.commands.init import init
+from ssal_cli.commands.label import import_labels
+from ssal_cli.ingest.intake import Intake
 from ssal_cli.project.store import Project, creating
 from ssal_cli.sources.decode import digest_of
 from ssal_cli.sources.stamps import stamp_of
 from ssal_cli.strategies import DEFAULT
-from ssal_cli.workflow.init import init
-from ssal_cli.workflow.intake import Intake
-from ssal_cli.workflow.label import import_labels
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -41,10 +41,10 @@ def accuracy(scratch: Path, options: argparse.Namespace) -> dict[str, Any]:
 
     Each seed keeps a random fifth out of the project to score on, so that seeds differ in more than training.
     """
+    from ssal_cli.commands.predict import predict
+    from ssal_cli.commands.select import select
+    from ssal_cli.commands.train import train
     from ssal_cli.sources.folders import find_images
-    from ssal_cli.workflow.predict import predict
-    from ssal_cli.workflow.select import select
-    from ssal_cli.workflow.train import train
 
     files = [options.folder.absolute() / name for name in find_images(options.folder)]
     truth = {str(file): file.relative_to(options.folder.absolute()).parts[0] for file in files}

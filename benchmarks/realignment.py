@@ -17,7 +17,7 @@ from benchmarks.command import Cli
 from benchmarks.findings import markdown_table
 from ssal_cli.project import hidden
 from ssal_cli.project.store import Project
-from ssal_cli.workflow.inputs import Inputs, config_of, load_network
+from ssal_cli.workspace.inputs import Inputs, config_of, load_network
 
 FRESH_VIEWS = 2000
 

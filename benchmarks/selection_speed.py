@@ -13,7 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.command import RSS_BYTES
 from benchmarks.synthetic import CLASSES, synthetic_pool
 from benchmarks.timing import seconds_per_call
-from ssal_cli.hardware import pick_device
+from ssal_cli.compute.devices import pick_device
 from ssal_cli.strategies import load_strategy
 from ssal_cli.strategies.base import Pool, choose
 

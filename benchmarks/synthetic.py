@@ -13,9 +13,9 @@ from PIL import Image
 from torch import Tensor
 
 from benchmarks.bench import Bench
+from ssal_cli.compute.devices import inner
 from ssal_cli.data.images import Images
 from ssal_cli.geometry.distances import spans, unit
-from ssal_cli.hardware import inner
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.strategies.base import Head, Pool
 

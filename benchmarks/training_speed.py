@@ -10,12 +10,12 @@ from benchmarks.bench import Bench
 from benchmarks.networks import CASES, config_of, stand_in
 from benchmarks.synthetic import SIDE, decoded_images
 from benchmarks.timing import seconds_per_call
-from ssal_cli.batch import Task, View
+from ssal_cli.compute.devices import pick_device, pick_precision
 from ssal_cli.data.augment import Augment, AugmentConfig
-from ssal_cli.data.features import CachedFeatures
-from ssal_cli.data.feeds import ImageFeed
-from ssal_cli.hardware import pick_device, pick_precision
-from ssal_cli.models.backbones import Backbone
+from ssal_cli.data.batch import Task, View
+from ssal_cli.encoders.backbones import Backbone
+from ssal_cli.features.store import CachedFeatures
+from ssal_cli.training.feeds import ImageFeed
 from ssal_cli.training.trainer import Trainer
 
 LABELS_A_CLASS = 2

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ssal_cli import methods, strategies
-from ssal_cli.errors import SsalError, UsageError
+from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.settings import flatten
 from ssal_cli.project import store
-from ssal_cli.settings import flatten
 
 __all__ = ["Project", "SsalError", "UsageError", "compare", "init", "report"]
 
@@ -29,30 +29,30 @@ class Project:
         self.folder = store.Project(Path(folder)).folder
 
     def status(self) -> Result:
-        from ssal_cli.workflow.status import status
+        from ssal_cli.commands.status import status
 
         return status(self._open())
 
     def add(self, path: Location) -> Result:
-        from ssal_cli.workflow.add import add
+        from ssal_cli.commands.add import add
 
         return add(self._open(), _path(path))
 
     def train(self, **settings: Any) -> Result:
-        from ssal_cli.workflow.train import train
+        from ssal_cli.commands.train import train
 
         return train(self._open(), flatten(settings))
 
     def select(
         self, budget: int, strategy: str = strategies.DEFAULT, *, replace: bool = False, **settings: Any
     ) -> Result:
-        from ssal_cli.workflow.select import select
+        from ssal_cli.commands.select import select
 
         return select(self._open(), budget, strategy, flatten(settings), replace)
 
     def label(self, file: Location | None = None, *, new_classes: Sequence[str] = ()) -> Result:
         """From a file, or in a simulation the batch's hidden labels."""
-        from ssal_cli.workflow.label import ask_oracle, import_labels
+        from ssal_cli.commands.label import ask_oracle, import_labels
 
         project = self._open()
         if file is not None:
@@ -62,24 +62,24 @@ class Project:
         return ask_oracle(project)
 
     def evaluate(self, *, device: str = "auto") -> Result:
-        from ssal_cli.workflow.evaluate import evaluate
+        from ssal_cli.commands.evaluate import evaluate
 
         return evaluate(self._open(), device)
 
     def run(self, rounds: int, budget: int, strategy: str = strategies.DEFAULT, **settings: Any) -> Result:
-        from ssal_cli.workflow.run import run
+        from ssal_cli.commands.run import run
 
         _require_at_least(0, rounds=rounds)
         _require_at_least(1, budget=budget)
         return run(self._open(), rounds, budget, strategy, flatten(settings))
 
     def predict(self, out: Location, path: Location | None = None, *, device: str = "auto") -> Result:
-        from ssal_cli.workflow.predict import predict
+        from ssal_cli.commands.predict import predict
 
         return predict(self._open(), _path(path) if path else None, _path(out), device)
 
     def export(self, out: Location) -> Result:
-        from ssal_cli.workflow.export import export_model
+        from ssal_cli.commands.export import export_model
 
         return export_model(self._open(), _path(out))
 
@@ -99,7 +99,7 @@ def init(
     seed: int = 0,
     hold_out: Sequence[str] = (),
 ) -> Project:
-    from ssal_cli.workflow.init import init
+    from ssal_cli.commands.init import init
 
     _require_at_least(0, per_class=per_class, seed=seed)
     _require_at_least(1, pool_size=pool_size)
@@ -124,7 +124,7 @@ def compare(
     shard: tuple[int, int] = (0, 1),
     **settings: Any,
 ) -> Result:
-    from ssal_cli.workflow.compare import Protocol, arms_of, compare
+    from ssal_cli.commands.compare import Protocol, arms_of, compare
 
     _require_at_least(0, rounds=rounds, per_class=per_class, seeds=min(seeds, default=0))
     _require_at_least(1, budget=budget, pool_size=pool_size)
@@ -134,7 +134,7 @@ def compare(
 
 def report(folder: Location, out: Location, *, device: str = "auto") -> Result:
     """`folder` is a project's or a comparison's."""
-    from ssal_cli.workflow.report import report
+    from ssal_cli.commands.report import report
 
     return report(_path(folder), _path(out), device)
 

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Batch, Task, View
+from ssal_cli.classifier.network import Output
+from ssal_cli.config.resolve import resolve
+from ssal_cli.data.batch import Batch, Task, View
 from ssal_cli.geometry.graph import nearest_neighbours
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Step
-from ssal_cli.models.network import Output
 from ssal_cli.training.loop import Loop
-from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import Trainer
 
 POOL, WIDTH, SIDE = 24, 64, 8

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from ssal_cli.parts.alignment import Steering, class_factors
-from ssal_cli.parts.prior import estimate_shares
+from ssal_cli.methods.parts.alignment import Steering, class_factors
+from ssal_cli.methods.parts.prior import estimate_shares
 
 
 def clusters(sizes, labels_each, noise=0.2):

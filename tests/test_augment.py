@@ -9,7 +9,7 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from ssal_cli.data.augment import DRAWS, Augment, AugmentConfig
 from ssal_cli.data.operations import GEOMETRY, PIXEL_OPERATIONS, cutout, warp
-from ssal_cli.data.sampler import Sampler, in_proportion
+from ssal_cli.training.sampler import Sampler, in_proportion
 
 PIXELS = np.random.default_rng(0).integers(20, 220, (32, 32, 3), np.uint8)
 IMAGE, BATCH = Image.fromarray(PIXELS), torch.from_numpy(PIXELS).permute(2, 0, 1)[None]

@@ -8,13 +8,13 @@ from safetensors.torch import save_file
 from support import MODES
 from torch.nn import functional as F
 
-from ssal_cli.models import backbones, positions
-from ssal_cli.models.backbones import Backbone
-from ssal_cli.models.frozen import frozen
-from ssal_cli.models.shapes import draw_shapes
+from ssal_cli.compute.frozen import frozen
+from ssal_cli.config.resolve import resolve
+from ssal_cli.encoders import backbones, positions
+from ssal_cli.encoders.backbones import Backbone
+from ssal_cli.encoders.shapes import draw_shapes
 from ssal_cli.project.store import Project
-from ssal_cli.training.resolve import resolve
-from ssal_cli.workflow.inputs import config_of
+from ssal_cli.workspace.inputs import config_of
 
 
 def weights_of(name, file, seed=0):

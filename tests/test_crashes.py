@@ -13,8 +13,8 @@ from faults import at_each_write, files_limited_to, read_only
 from photo_support import answer, start
 from support import MODES, QUICK, ROOT, make_features, make_photos, python
 
-from ssal_cli.cache import cache_folder
-from ssal_cli.files import written_aside
+from ssal_cli.common.cache import cache_folder
+from ssal_cli.common.files import written_aside
 from ssal_cli.project import store
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.store import Project

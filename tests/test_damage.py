@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import MODES, QUICK
 
-from ssal_cli.cache import ArrayCache, cache_folder, remembered_array
-from ssal_cli.errors import SsalError
+from ssal_cli.common.cache import ArrayCache, cache_folder, remembered_array
+from ssal_cli.common.errors import SsalError
 from ssal_cli.project.hdf5 import read_array, read_texts, write_arrays
 from ssal_cli.project.journal import Journal, encode
 from ssal_cli.project.outputs import weights_file
@@ -202,7 +202,7 @@ def test_the_cache_keeps_what_an_interrupted_job_had_computed():
 
 
 def test_projects_share_features(ssal, photos, tmp_path, monkeypatch):
-    from ssal_cli.models.backbones import Backbone
+    from ssal_cli.encoders.backbones import Backbone
 
     ssal("init", photos, "--per-class", 1)
     ssal("train", *MODES["head"])

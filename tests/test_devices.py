@@ -8,15 +8,15 @@ from support import MODES
 from test_methods_contract import PAIRED
 from test_strategies import make_pool, pick
 
-from ssal_cli.batch import Task
+from ssal_cli.compute.devices import pick_precision
+from ssal_cli.config.resolve import resolve
 from ssal_cli.data.augment import DRAWS, Augment, AugmentConfig
-from ssal_cli.hardware import pick_precision
+from ssal_cli.data.batch import Task
 from ssal_cli.methods import METHODS
 from ssal_cli.project.store import Project
 from ssal_cli.strategies import STRATEGIES
-from ssal_cli.training.resolve import resolve
 from ssal_cli.training.trainer import Trainer
-from ssal_cli.workflow.inputs import Inputs
+from ssal_cli.workspace.inputs import Inputs
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -14,10 +14,10 @@ import torch
 from job_support import LOOPBACK, command, free_port, job, results
 from support import MODES, QUICK, python
 
-from ssal_cli.errors import UsageError
-from ssal_cli.hardware import pick_device
-from ssal_cli.launch import launch
-from ssal_cli.models.backbones import Backbone, Encoder
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.launch import launch
+from ssal_cli.compute.devices import pick_device
+from ssal_cli.encoders.backbones import Backbone, EncoderModule
 from ssal_cli.project.hdf5 import read_array
 from ssal_cli.project.store import Project
 from ssal_cli.training.loop import Loop
@@ -149,8 +149,8 @@ def test_what_a_job_cannot_do_is_refused(ssal, features, work, arguments, messag
 
 
 def images_embedded(*arguments):
-    forward, sizes = Encoder.forward, []
-    Encoder.forward = lambda encoder, images: sizes.append(len(images)) or forward(encoder, images)
+    forward, sizes = EncoderModule.forward, []
+    EncoderModule.forward = lambda encoder, images: sizes.append(len(images)) or forward(encoder, images)
     command(*arguments)
     return sum(sizes) - 1  # One image measures the width.
 

@@ -6,10 +6,10 @@ from job_support import job, results
 from method_support import SIDE, WIDTH, Clusters, accepts, tiny_trainer
 from torch import nn
 
-from ssal_cli.cli.together import together
-from ssal_cli.data import feeds
+from ssal_cli.cli.torchrun import together
+from ssal_cli.encoders.backbones import Backbone, EncoderModule
 from ssal_cli.methods import METHODS
-from ssal_cli.models.backbones import Backbone, Encoder
+from ssal_cli.training import feeds
 from ssal_cli.training.loop import Loop
 
 
@@ -19,7 +19,7 @@ def small_encoder(noisy):
         torch.manual_seed(0)
         extra = [nn.BatchNorm1d(WIDTH), nn.Dropout(0.3)] if noisy else []
         body = nn.Sequential(nn.Flatten(), nn.Linear(3 * SIDE**2, WIDTH), *extra, nn.Tanh())
-    return Encoder(body, SIDE, (0.5,) * 3, (0.25,) * 3)
+    return EncoderModule(body, SIDE, (0.5,) * 3, (0.25,) * 3)
 
 
 def settings_of(name, tune, labeled, ratio):

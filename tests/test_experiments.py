@@ -5,11 +5,11 @@ import json
 import pytest
 from support import QUICK, make_features
 
-from ssal_cli.errors import SsalError
+from ssal_cli.commands import run
+from ssal_cli.common.errors import SsalError
 from ssal_cli.project import store
 from ssal_cli.reporting.comparison import summarize
 from ssal_cli.reporting.runs import BASELINE, Arm, read_runs
-from ssal_cli.workflow import run
 
 
 def test_run_continues_where_the_project_stands(ssal, features):

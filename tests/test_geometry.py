@@ -6,11 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry import distances, graph, spread
 from ssal_cli.geometry.cover import ball, gaussian, greedy_cover
 from ssal_cli.geometry.distances import Space, claim, tiles, unit
 from ssal_cli.geometry.kmeans import Groups, kmeans
-from ssal_cli.hardware import inner
 
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from photo_support import answer, predictions, start
 from support import MODES
 
-from ssal_cli.errors import UsageError
-from ssal_cli.labeling.formats import read_answers
-from ssal_cli.labeling.names import class_of_folder, folder_name, likely_meant
+from ssal_cli.common.errors import UsageError
+from ssal_cli.labels.formats import read_answers
+from ssal_cli.labels.names import class_of_folder, folder_name, likely_meant
 from ssal_cli.project.store import Project
 
 ODD_NAMES = ["=1+1", '<b a="x">&amp;', "a/b, c; d", "../up", "$price", "käse 猫", "'quoted'", "100%25"]

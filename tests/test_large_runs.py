@@ -7,9 +7,9 @@ import torch
 from method_support import Clusters, last_loop, tiny_trainer
 from support import MODES, QUICK
 
-from ssal_cli.data import feeds
-from ssal_cli.errors import SsalError
-from ssal_cli.models.backbones import Encoder
+from ssal_cli.common.errors import SsalError
+from ssal_cli.encoders.backbones import EncoderModule
+from ssal_cli.training import feeds
 from ssal_cli.training.objective import Objective
 
 DEVICES = [
@@ -109,7 +109,7 @@ def test_out_of_memory_in_a_step_names_the_settings_of_its_stage(ssal, photos, m
 
 def test_out_of_memory_in_embedding_names_the_image_size(ssal, photos, monkeypatch):
     ssal("init", photos, "--per-class", 1, "--pool-size", 12)
-    monkeypatch.setattr(Encoder, "forward", allocate_too_much)
+    monkeypatch.setattr(EncoderModule, "forward", allocate_too_much)
     assert "Lower --image-size" in ssal.fails("train", *MODES["head"], status=1)
 
 

@@ -7,14 +7,18 @@ from support import ROOT
 LAYERS = [
     {"__main__"},
     {"cli", "api"},
-    {"workflow"},
-    {"labeling", "reporting", "training", "strategies"},
-    {"methods", "project"},
-    {"data", "parts", "geometry"},
-    {"models", "sources"},
-    {"cache", "settings", "hardware", "ranks"},
-    {"__init__", "batch", "errors", "files", "presets", "progress"},
-    {"launch"},
+    {"web"},
+    {"commands"},
+    {"workspace"},
+    {"ingest", "config"},
+    {"labels", "reporting", "training", "strategies"},
+    {"methods", "project", "learner"},
+    {"classifier"},
+    {"features"},
+    {"data", "encoders", "geometry"},
+    {"sources", "compute"},
+    {"common"},
+    {"__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
@@ -40,4 +44,4 @@ def test_a_layer_imports_only_from_those_below_it():
 
 def test_only_the_oracle_and_the_scores_reach_hidden_labels():
     readers = {module for module, name in imports() if name.startswith("ssal_cli.project.hidden")}
-    assert readers == {"workflow.init", "workflow.label", "workflow.evaluate"}
+    assert readers == {"commands.init", "commands.label", "commands.evaluate"}

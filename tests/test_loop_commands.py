@@ -59,7 +59,7 @@ def test_six_commands(ssal, photos, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_reloaded_model_gives_the_saved_logits(ssal, photos, mode):
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.inputs import Inputs, config_of, load_network
+    from ssal_cli.workspace.inputs import Inputs, config_of, load_network
 
     ssal("init", photos, "--per-class", 2)
     saved = arrays(ssal("train", *MODES[mode])["embeddings"])
@@ -174,7 +174,7 @@ def test_a_timm_model_loads_local_weights(ssal, photos, tmp_path):
     import torch
     from safetensors.torch import save_file
 
-    from ssal_cli.models.backbones import Backbone
+    from ssal_cli.encoders.backbones import Backbone
 
     model, file = timm.create_model("test_vit"), tmp_path / "vit.safetensors"
     save_file(model.state_dict(), file)

@@ -9,14 +9,14 @@ import pytest
 import torch
 from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
 
-from ssal_cli.batch import Task, View
-from ssal_cli.data.features import ReadyFeatures
-from ssal_cli.data.feeds import FeatureConfig, FeatureFeed, ImageFeed
-from ssal_cli.errors import Interrupted, UsageError
+from ssal_cli.common.errors import Interrupted, UsageError
+from ssal_cli.config.presets import PRESETS
+from ssal_cli.config.resolve import resolve
+from ssal_cli.data.batch import Task, View
+from ssal_cli.features.store import ReadyFeatures
 from ssal_cli.methods import METHODS, load_method
-from ssal_cli.presets import PRESETS
 from ssal_cli.training.checkpoint import Checkpoint
-from ssal_cli.training.resolve import resolve
+from ssal_cli.training.feeds import FeatureConfig, FeatureFeed, ImageFeed
 from ssal_cli.training.trainer import Trainer
 
 every_method = pytest.mark.parametrize("name", METHODS)

@@ -22,15 +22,15 @@ from method_support import (
     tensor,
 )
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.classifier.network import Output
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.ctaugment import CTAugment
+from ssal_cli.methods.parts import mixup
+from ssal_cli.methods.parts.alignment import Alignment, class_factors
+from ssal_cli.methods.parts.propagation import propagate
+from ssal_cli.methods.parts.state import write_rows
 from ssal_cli.methods.realign import Realign
 from ssal_cli.methods.shrinkmatch import shrunk_space
-from ssal_cli.models.network import Output
-from ssal_cli.parts import mixup
-from ssal_cli.parts.alignment import Alignment, class_factors
-from ssal_cli.parts.propagation import propagate
-from ssal_cli.parts.state import write_rows
 
 WEAK, STRONG = np.array(W), np.array(S)
 

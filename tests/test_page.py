@@ -14,10 +14,10 @@ from photo_support import FROZEN, answer, start, truth
 from PIL import Image
 from support import COLORS, MODES, ROOT, make_photos
 
-from ssal_cli.labeling.desk import Desk
-from ssal_cli.labeling.jobs import Jobs
-from ssal_cli.labeling.server import make_app
 from ssal_cli.project.store import Project
+from ssal_cli.web.desk import Desk
+from ssal_cli.web.jobs import Jobs
+from ssal_cli.web.server import make_app
 
 
 class Tab:

@@ -17,13 +17,13 @@ from photo_support import FROZEN, answer, by_path, label_by_folder, predictions,
 from PIL import Image
 from support import MODES, ROOT, make_photos, python
 
-from ssal_cli.labeling.preview import preview
+from ssal_cli.commands.add import add
+from ssal_cli.commands.init import init
+from ssal_cli.commands.label import import_labels
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import wilson
 from ssal_cli.sources.decode import Decoding, UnreadableImage, open_image, to_rgb, to_square
-from ssal_cli.workflow.add import add
-from ssal_cli.workflow.init import init
-from ssal_cli.workflow.label import import_labels
+from ssal_cli.sources.preview import preview
 
 HEAD = MODES["head"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ssal_cli.presets import PRESETS
+from ssal_cli.config.presets import PRESETS
 from ssal_cli.training.loop import Loop
 
 VIT = ("--backbone", "test_vit", "--weights", "random", "--image-size", 16)

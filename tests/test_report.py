@@ -121,7 +121,7 @@ def test_a_comparison_outlives_its_projects(ssal, photos, tmp_path, report):
 
 
 def test_only_the_report_borrows_hidden_labels_from_the_scores():
-    assert {module for module, name in imports() if name.endswith(".pool_truth")} == {"workflow.exhibits"}
+    assert {module for module, name in imports() if name.endswith(".pool_truth")} == {"workspace.exhibits"}
 
 
 def test_only_a_page_is_replaced(ssal, features, tmp_path):

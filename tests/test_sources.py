@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 from support import MODES, python
 
-from ssal_cli.cache import cache_folder
+from ssal_cli.common.cache import cache_folder
 from ssal_cli.project import hidden
 from ssal_cli.project.store import Project
 from ssal_cli.sources.locate import open_source

@@ -12,7 +12,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.strategies import DEFAULT, STRATEGIES, load_strategy
 from ssal_cli.strategies.base import Head, Picks, Pool, Strategy, choose
 

@@ -6,7 +6,7 @@ from benchmarks.bench import Bench
 from benchmarks.findings import Findings
 from benchmarks.selection_speed import alone
 from benchmarks.timing import apart
-from ssal_cli.hardware import pick_device
+from ssal_cli.compute.devices import pick_device
 from ssal_cli.strategies import STRATEGIES, load_strategy
 
 

@@ -9,7 +9,7 @@ from common import Scores, Study, family
 from filelock import FileLock, Timeout
 
 from ssal_cli import api
-from ssal_cli.files import write_file
+from ssal_cli.common.files import write_file
 from ssal_cli.reporting.runs import PROTOCOL, Arm, read_run, run_file
 from ssal_cli.sources.tables import format_table
 

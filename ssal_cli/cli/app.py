@@ -9,8 +9,8 @@ import typer
 
 from ssal_cli.cli import evaluate, experiments, fetch, label, photos, project, results, select, train
 from ssal_cli.cli.output import show_error
-from ssal_cli.cli.together import refuse_unless_train
-from ssal_cli.errors import explain
+from ssal_cli.cli.torchrun import refuse_unless_train
+from ssal_cli.common.errors import explain
 
 CTRL_C = 128 + signal.SIGINT
 

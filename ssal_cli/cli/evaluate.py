@@ -33,7 +33,7 @@ def evaluate(
 
     opened = Project(project)
     if audit:
-        from ssal_cli.workflow.audit import draw_audit
+        from ssal_cli.commands.audit import draw_audit
 
         drawn = draw_audit(opened, audit)
         show(
@@ -42,7 +42,7 @@ def evaluate(
         return
     opened.current_model()
 
-    from ssal_cli.workflow.evaluate import evaluate
+    from ssal_cli.commands.evaluate import evaluate
 
     show_scores(evaluate(opened, device or "auto"), as_json)
 

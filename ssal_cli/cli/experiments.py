@@ -10,7 +10,7 @@ from ssal_cli import methods, strategies
 from ssal_cli.cli import options
 from ssal_cli.cli.evaluate import show_scores
 from ssal_cli.cli.output import show, table
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 
 Rounds = Annotated[int, Option(min=0, metavar="R", help="How many times to select, label and train again.")]
 
@@ -37,8 +37,8 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Run a simulation up to a round, and score it. The same command continues a stopped run."""
+    from ssal_cli.commands.run import run
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.run import run
 
     show_scores(run(Project(project), rounds, budget, strategy, options.overrides(context)), as_json)
 
@@ -90,8 +90,8 @@ def compare(
         varied.setdefault(key.strip(), []).extend(_names(values))
     overrides = options.overrides(context)
 
+    from ssal_cli.commands.compare import Protocol, arms_of, compare
     from ssal_cli.reporting.comparison import cells_of
-    from ssal_cli.workflow.compare import Protocol, arms_of, compare
 
     result = compare(
         out,
@@ -118,7 +118,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write one self-contained page about a project or a comparison."""
-    from ssal_cli.workflow.report import report
+    from ssal_cli.commands.report import report
 
     result = report((folder or project).expanduser(), out.expanduser(), device or "auto")
     show(result, as_json, f"Wrote {result['out']}")

@@ -18,7 +18,7 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Download a data set or a backbone's weights now, for machines without a connection."""
-    from ssal_cli.workflow.fetch import fetch
+    from ssal_cli.commands.fetch import fetch
 
     wanted = {"preset": preset, "backbone": backbone, "image_size": image_size} if preset or backbone else {}
     result = fetch(source, {key: value for key, value in wanted.items() if value is not None})

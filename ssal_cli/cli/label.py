@@ -28,8 +28,8 @@ def label(
     Without a file it serves the page until Ctrl-C, or in a simulation reveals the pending batch's hidden
     labels. A file is imported whole or not at all, and importing it again changes nothing.
     """
+    from ssal_cli.commands.label import ask_oracle, import_labels, label_on_page
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.label import ask_oracle, import_labels, label_on_page
 
     opened = Project(project)
     if file:

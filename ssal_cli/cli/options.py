@@ -64,7 +64,7 @@ SETTING_OPTIONS = ("ssl", "preset", "backbone", "weights", "image_size", "tune",
 
 def overrides(context: Context) -> dict[str, Any]:
     """The settings that a command was given, by whichever of the options above it has."""
-    from ssal_cli.workflow.configure import gather
+    from ssal_cli.config.overrides import gather
 
     given = context.params
     typed = {name: given.get(name) for name in SETTING_OPTIONS}

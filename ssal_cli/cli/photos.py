@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ssal_cli.cli.options import DEFAULT_PROJECT, Device, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 from ssal_cli.cli.project import show_status
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 
 
 def add(
@@ -22,8 +22,8 @@ def add(
     Files are recognised by their content, and no id changes. The label of a missing or changed file is set
     aside until the file is back.
     """
+    from ssal_cli.commands.add import add
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.add import add
 
     result = add(Project(project), path.expanduser())
     summary = "{added:,} new, {moved:,} moved, {set_aside:,} set aside, {restored:,} restored".format(
@@ -48,8 +48,8 @@ def classes(
     as_json: Json = False,
 ) -> None:
     """List, add, rename or merge classes."""
+    from ssal_cli.commands.classes import add_classes, list_classes, merge_classes, rename_class
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.classes import add_classes, list_classes, merge_classes, rename_class
 
     opened = Project(project)
     match action, names or []:
@@ -84,8 +84,8 @@ def send(
 
     It prints the steps that set the tool up. `ssal label FILE` reads the tool's export.
     """
+    from ssal_cli.commands.send import send
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.send import send
 
     result = send(Project(project), tool.value, out)
     show(result, as_json, f"Wrote {len(result['ids']):,} images to {result['out']}", *result["steps"])
@@ -103,7 +103,7 @@ def review(
     opened = Project(project)
     opened.current_model()
 
-    from ssal_cli.workflow.review import review
+    from ssal_cli.commands.review import review
 
     result = review(opened, count, device or "auto")
     rows = [("Id", "Path", "Given", "Model prefers", "Doubt"), *(each.values() for each in result["doubts"])]

@@ -48,7 +48,7 @@ def init(
     A named data set, or a labelled source with --per-class, is a simulation: its labels are hidden until
     `ssal label` reveals them. With any other source you give the labels, and subfolders are not classes.
     """
-    from ssal_cli.workflow.init import init
+    from ssal_cli.commands.init import init
 
     names = [name.strip() for name in classes.split(",") if name.strip()]
     result = init(
@@ -65,8 +65,8 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show where the project stands, and what to run next."""
+    from ssal_cli.commands.status import file_report, status
     from ssal_cli.project.store import Project
-    from ssal_cli.workflow.status import file_report, status
 
     opened = Project(project)
     report = file_report(opened) if files else {}
@@ -103,8 +103,8 @@ def list_names(
     as_json: Json = False,
 ) -> None:
     """List the names that other commands accept."""
+    from ssal_cli.config.presets import PRESETS
     from ssal_cli.methods import METHODS
-    from ssal_cli.presets import PRESETS
     from ssal_cli.sources.locate import DATASETS
     from ssal_cli.strategies import STRATEGIES
 

@@ -32,7 +32,7 @@ def predict(
     if opened.state.model is None:
         opened.current_model()
 
-    from ssal_cli.workflow.predict import predict
+    from ssal_cli.commands.predict import predict
 
     result = predict(opened, path and path.expanduser(), out.expanduser(), device or "auto")
     show(result, as_json, "Wrote {images:,} labels, {given:,} of them given, to {out}".format(**result))
@@ -58,14 +58,14 @@ def export(
 
     opened = Project(project)
     if kind is Format.folders:
-        from ssal_cli.workflow.send import export_folders
+        from ssal_cli.commands.send import export_folders
 
         result = export_folders(opened, out.expanduser())
         show(result, as_json, "Copied {images:,} images to {out}".format(**result))
         return
     opened.current_model()
 
-    from ssal_cli.workflow.export import export_model
+    from ssal_cli.commands.export import export_model
 
     result = export_model(opened, out.expanduser(), kind.value if kind else None)
     show(result, as_json, f"Wrote {result['out']}: {', '.join(result['files'])}")

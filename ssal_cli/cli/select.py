@@ -34,7 +34,7 @@ def select(
 
     opened, overrides = Project(project), options.overrides(context)
 
-    from ssal_cli.workflow.select import select
+    from ssal_cli.commands.select import select
 
     result = select(opened, budget, strategy, overrides, replace)
     show(

@@ -6,7 +6,7 @@ from typer import Context
 
 from ssal_cli.cli import options
 from ssal_cli.cli.output import show
-from ssal_cli.cli.together import together
+from ssal_cli.cli.torchrun import together
 
 
 def train(
@@ -33,7 +33,7 @@ def train(
     with together(as_json):
         opened, overrides = Project(project), options.overrides(context)
 
-        from ssal_cli.workflow.train import train
+        from ssal_cli.commands.train import train
 
         _show_result(train(opened, overrides), as_json)
 

@@ -1,1 +1,1 @@
-"""Decoded images, augmented views and cached features, as tensors."""
+"""Decoded images and their augmented views, as tensors."""

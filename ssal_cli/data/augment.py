@@ -11,9 +11,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Fraction, Settings
+from ssal_cli.compute.devices import upload
 from ssal_cli.data.operations import COLOR_OPERATIONS, GEOMETRY, PIXEL_OPERATIONS, cutout, warp
-from ssal_cli.hardware import upload
-from ssal_cli.settings import Fraction, Settings
 
 MAX_OPERATIONS = 8
 DRAWS = 8 + 2 * MAX_OPERATIONS

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from ssal_cli.common.progress import track
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import tiles, upper_tiles
-from ssal_cli.hardware import inner
-from ssal_cli.progress import track
 
 Kernel = Callable[[Tensor], Tensor]
 """Turns a tile of cosines, in place, into how well one point covers another, from 0 to 1."""

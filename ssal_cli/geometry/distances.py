@@ -9,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ssal_cli.hardware import inner
+from ssal_cli.compute.devices import inner
 
 TILE = {"cpu": 1 << 20, "cuda": 1 << 26}
 """Entries in a tile: few enough to stay in a processor's cache, or enough to keep a GPU busy."""

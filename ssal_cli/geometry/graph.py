@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from ssal_cli.common.progress import track
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import blocks, spans, squared_norms, unit
 from ssal_cli.geometry.kmeans import Groups, kmeans
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.hardware import inner
-from ssal_cli.progress import track
 
 Remember = Callable[[str, Callable[[], Tensor]], Tensor]
 """Caches, under a name that holds its parameters, a tensor that depends on the frozen features alone."""

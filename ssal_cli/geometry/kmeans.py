@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from ssal_cli.common.progress import track
 from ssal_cli.geometry.distances import Space, best_match, squared_norms
 from ssal_cli.geometry.spread import draw, sample_rows
-from ssal_cli.progress import track
 
 ITERATIONS = 30
 SETTLED = 0.002

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ssal_cli.common.progress import track
 from ssal_cli.geometry.distances import Space
-from ssal_cli.progress import track
 
 SHORTLIST = 1024
 PROPOSALS = 256

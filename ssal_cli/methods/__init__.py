@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from ssal_cli.errors import unknown
+from ssal_cli.common.errors import unknown
 
 if TYPE_CHECKING:
     from ssal_cli.methods.base import Method

@@ -8,9 +8,9 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ssal_cli.batch import Batch, Task, Use, View
-from ssal_cli.models.network import Network, Output
-from ssal_cli.settings import Settings
+from ssal_cli.classifier.network import Network, Output
+from ssal_cli.common.settings import Settings
+from ssal_cli.data.batch import Batch, Task, Use, View
 
 Losses = dict[str, Tensor]
 Views = Mapping[View, Use]

@@ -3,13 +3,13 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.common.settings import Count, Fraction
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import DROPOUT_STRONG
+from ssal_cli.methods.parts.losses import normalize
+from ssal_cli.methods.parts.state import Queue
 from ssal_cli.methods.similarity import Similarity
-from ssal_cli.parts.losses import normalize
-from ssal_cli.parts.state import Queue
-from ssal_cli.settings import Count, Fraction
 
 
 class CoMatch(Similarity):

@@ -2,11 +2,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Use, View
+from ssal_cli.common.settings import Fraction, Weight
+from ssal_cli.data.batch import Use, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, DROPOUT_STRONG, LOW_THRESHOLD, Thresholded
-from ssal_cli.parts.losses import weighted_cross_entropy
-from ssal_cli.settings import Fraction, Weight
+from ssal_cli.methods.parts.losses import weighted_cross_entropy
 
 
 class ConMatch(Thresholded):

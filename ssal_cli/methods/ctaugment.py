@@ -4,10 +4,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.common.settings import Fraction, Rate
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Step
-from ssal_cli.parts.state import average_by_place
-from ssal_cli.settings import Fraction, Rate
+from ssal_cli.methods.parts.state import average_by_place
 
 BINS, POSTERIZE_BINS = 17, 8
 

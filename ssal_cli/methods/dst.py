@@ -3,11 +3,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.common.settings import Count, Positive, Rate, Weight
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, Threshold, Thresholded
-from ssal_cli.parts.heads import reverse_gradient, two_layers
-from ssal_cli.settings import Count, Positive, Rate, Weight
+from ssal_cli.methods.parts.heads import reverse_gradient, two_layers
 
 
 class DST(Thresholded):

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ssal_cli.batch import Task, View
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.guessing import Thresholded
 
 PAIRINGS = {

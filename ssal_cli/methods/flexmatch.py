@@ -2,11 +2,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task
+from ssal_cli.data.batch import Task
 from ssal_cli.methods.base import Step
 from ssal_cli.methods.guessing import ALIGNED, Thresholded
-from ssal_cli.parts.losses import histogram
-from ssal_cli.parts.state import write_rows
+from ssal_cli.methods.parts.losses import histogram
+from ssal_cli.methods.parts.state import write_rows
 
 
 class FlexMatch(Thresholded):

@@ -2,12 +2,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, View
+from ssal_cli.common.settings import Weight
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, WeakStrong
-from ssal_cli.parts.losses import histogram, normalize
-from ssal_cli.parts.state import Average
-from ssal_cli.settings import Weight
+from ssal_cli.methods.parts.losses import histogram, normalize
+from ssal_cli.methods.parts.state import Average
 
 
 def _ratio(probabilities: Tensor, counts: Tensor) -> Tensor:

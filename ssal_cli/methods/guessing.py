@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.common.settings import Fraction, Positive, Rate, Weight
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
-from ssal_cli.parts.alignment import Alignment, Steering
-from ssal_cli.parts.losses import sharpen, squared_error, weighted_cross_entropy
-from ssal_cli.parts.prior import Prior
-from ssal_cli.settings import Fraction, Positive, Rate, Weight
+from ssal_cli.methods.parts.alignment import Alignment, Steering
+from ssal_cli.methods.parts.losses import sharpen, squared_error, weighted_cross_entropy
+from ssal_cli.methods.parts.prior import Prior
 
 # Named, so that a method can change a default and keep the range and the description.
 UnlabeledWeight = Annotated[Weight, Field(description="Of the unlabelled loss")]

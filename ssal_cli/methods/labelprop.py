@@ -5,13 +5,13 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task
+from ssal_cli.common.settings import Count, Positive, Rate
+from ssal_cli.data.batch import Task
 from ssal_cli.methods.base import Predictor
 from ssal_cli.methods.guessing import ALIGNED
+from ssal_cli.methods.parts.losses import normalize
+from ssal_cli.methods.parts.propagation import propagate
 from ssal_cli.methods.self_training import Balance, SelfTraining
-from ssal_cli.parts.losses import normalize
-from ssal_cli.parts.propagation import propagate
-from ssal_cli.settings import Count, Positive, Rate
 
 
 class LabelPropagation(SelfTraining):

@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from ssal_cli.batch import Use, View
+from ssal_cli.data.batch import Use, View
 from ssal_cli.methods.base import Step
 from ssal_cli.methods.guessing import Consistency, UnlabeledWeight
 

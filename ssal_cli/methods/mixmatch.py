@@ -5,11 +5,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Use, View
+from ssal_cli.data.batch import Use, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, Consistency, Temperature, UnlabeledWeight
-from ssal_cli.parts.losses import sharpen, squared_error
-from ssal_cli.parts.mixup import mix
+from ssal_cli.methods.parts.losses import sharpen, squared_error
+from ssal_cli.methods.parts.mixup import mix
 
 Alpha = Annotated[float, Field(ge=0.05, description="MixUp draws its shares from Beta(alpha, alpha)")]
 

@@ -1,11 +1,11 @@
 import torch
 from torch import Tensor
 
-from ssal_cli.batch import Task
+from ssal_cli.data.batch import Task
 from ssal_cli.methods.base import Losses, Predictor
 from ssal_cli.methods.guessing import ALIGNED, Softness, Threshold
+from ssal_cli.methods.parts.losses import sharpen, weighted_cross_entropy
 from ssal_cli.methods.self_training import Balance, SelfTraining
-from ssal_cli.parts.losses import sharpen, weighted_cross_entropy
 
 
 class NoisyStudent(SelfTraining):

@@ -1,4 +1,4 @@
-from ssal_cli.batch import View
+from ssal_cli.data.batch import View
 from ssal_cli.methods.guessing import ALIGNED, Ramp, Thresholded
 
 

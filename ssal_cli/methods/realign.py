@@ -2,12 +2,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, Use, View
-from ssal_cli.hardware import autocast, pick_precision
+from ssal_cli.classifier.network import unit_length
+from ssal_cli.common.settings import Count, Fraction, Weight
+from ssal_cli.compute.devices import autocast, pick_precision
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
-from ssal_cli.models.network import unit_length
-from ssal_cli.parts.state import write_rows
-from ssal_cli.settings import Count, Fraction, Weight
+from ssal_cli.methods.parts.state import write_rows
 
 
 class Realign(Method):

@@ -3,12 +3,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.common.settings import Weight
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, Aligned, Guessing, Ramp, Temperature, UnlabeledWeight
 from ssal_cli.methods.mixmatch import Alpha, mixed_pass
-from ssal_cli.parts.losses import sharpen
-from ssal_cli.settings import Weight
+from ssal_cli.methods.parts.losses import sharpen
 
 LEARNED_AUGMENTATION = {"augment.policy": "ctaugment", "augment.operations": 2}
 

@@ -6,12 +6,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, Use, View
+from ssal_cli.data.batch import Task, Use, View
 from ssal_cli.methods.base import Losses, Method, Predictor, Step
 from ssal_cli.methods.guessing import Adaptive, Aligned, Strength, UnlabeledWeight
-from ssal_cli.parts.alignment import class_factors
-from ssal_cli.parts.losses import histogram, normalize, weighted_cross_entropy
-from ssal_cli.parts.prior import Prior
+from ssal_cli.methods.parts.alignment import class_factors
+from ssal_cli.methods.parts.losses import histogram, normalize, weighted_cross_entropy
+from ssal_cli.methods.parts.prior import Prior
 
 Balance = Annotated[bool, Field(description="Draw every pseudo-label's class equally often")]
 Rounds = Annotated[int, Field(ge=1, le=100, description="Networks trained after the supervised one")]

@@ -4,12 +4,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ssal_cli.batch import Task, View
+from ssal_cli.common.settings import Weight
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import Aligned, Softness, Thresholded, Window
-from ssal_cli.parts.losses import mean_over
-from ssal_cli.parts.state import Average
-from ssal_cli.settings import Weight
+from ssal_cli.methods.parts.losses import mean_over
+from ssal_cli.methods.parts.state import Average
 
 
 def shrunk_space(ranked: Tensor, threshold: float) -> Tensor:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task
+from ssal_cli.common.settings import Count, Fraction, Positive, Weight
+from ssal_cli.data.batch import Task
 from ssal_cli.methods.base import Step
 from ssal_cli.methods.guessing import ALIGNED, LOW_THRESHOLD, Aligned, Softness, Thresholded, Window
-from ssal_cli.parts.heads import Projection
-from ssal_cli.settings import Count, Fraction, Positive, Weight
+from ssal_cli.methods.parts.heads import Projection
 
 ProjectionWidth = Annotated[Count, Field(description="Width of the projection in which images are compared")]
 Contrast = Annotated[Positive, Field(description="Temperature of similarities between projections")]

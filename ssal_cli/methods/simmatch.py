@@ -3,12 +3,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task, View
+from ssal_cli.common.settings import Rate
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.base import Losses, Predictor, Step
+from ssal_cli.methods.parts.losses import normalize
+from ssal_cli.methods.parts.state import write_rows
 from ssal_cli.methods.similarity import Contrast, ProjectionWidth, Similarity
-from ssal_cli.parts.losses import normalize
-from ssal_cli.parts.state import write_rows
-from ssal_cli.settings import Rate
 
 
 class SimMatch(Similarity):

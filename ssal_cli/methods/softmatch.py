@@ -2,11 +2,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, View
+from ssal_cli.common.settings import Positive
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.base import Step
 from ssal_cli.methods.guessing import ALIGNED, Aligned, WeakStrong
-from ssal_cli.parts.state import Average
-from ssal_cli.settings import Positive
+from ssal_cli.methods.parts.state import Average
 
 
 class SoftMatch(WeakStrong):

@@ -2,12 +2,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import Task, View
+from ssal_cli.common.settings import Rate
+from ssal_cli.data.batch import Task, View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import Consistency, Ramp, UnlabeledWeight
-from ssal_cli.parts.losses import normalize
-from ssal_cli.parts.state import write_rows
-from ssal_cli.settings import Rate
+from ssal_cli.methods.parts.losses import normalize
+from ssal_cli.methods.parts.state import write_rows
 
 
 class TemporalEnsembling(Consistency):

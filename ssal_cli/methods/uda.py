@@ -4,10 +4,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.batch import View
+from ssal_cli.data.batch import View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import Softness, Threshold, Thresholded
-from ssal_cli.parts.losses import weighted_cross_entropy
+from ssal_cli.methods.parts.losses import weighted_cross_entropy
 
 SCHEDULES = {
     "linear": lambda progress: progress,

@@ -3,12 +3,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import Task
+from ssal_cli.common.settings import Count, Fraction, Positive, Rate
+from ssal_cli.data.batch import Task
 from ssal_cli.methods.base import Losses, Predictor
 from ssal_cli.methods.guessing import ALIGNED, Threshold
+from ssal_cli.methods.parts.losses import histogram, mean_over
 from ssal_cli.methods.self_training import Rounds, SelfTraining
-from ssal_cli.parts.losses import histogram, mean_over
-from ssal_cli.settings import Count, Fraction, Positive, Rate
 
 BLOCK = 2048
 

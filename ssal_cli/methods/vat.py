@@ -3,11 +3,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssal_cli.batch import View
+from ssal_cli.common.settings import Positive, Weight
+from ssal_cli.data.batch import View
 from ssal_cli.methods.base import Losses, Step
 from ssal_cli.methods.guessing import ALIGNED, Guessing, Ramp
-from ssal_cli.parts.losses import entropy
-from ssal_cli.settings import Positive, Weight
+from ssal_cli.methods.parts.losses import entropy
 
 PIXEL_DEVIATION, PUBLISHED_SIDE = 64, 32
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from ssal_cli.errors import SsalError
-from ssal_cli.files import written_aside
+from ssal_cli.common.errors import SsalError
+from ssal_cli.common.files import written_aside
 from ssal_cli.project.state import FORMAT
 
 CHUNK_BYTES = 1 << 20

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ssal_cli.errors import SsalError
-from ssal_cli.files import write_file, writing_to
+from ssal_cli.common.errors import SsalError
+from ssal_cli.common.files import write_file, writing_to
 
 Event = dict[str, Any]
 CHECK = b', "crc": "'

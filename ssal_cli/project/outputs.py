@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ssal_cli.errors import SsalError
-from ssal_cli.files import checksum
+from ssal_cli.common.errors import SsalError
+from ssal_cli.common.files import checksum
 from ssal_cli.project.hdf5 import read_array
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
-from ssal_cli.errors import SsalError, UsageError
-from ssal_cli.files import write_file, writing_to
-from ssal_cli.progress import warn
+from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.files import write_file, writing_to
+from ssal_cli.common.progress import warn
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.journal import Event, Journal, encode

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ssal_cli import __version__
-from ssal_cli.progress import track
+from ssal_cli.common.progress import track
 from ssal_cli.project.state import State
 from ssal_cli.reporting.charts import COLORS, GREY, Curve, for_page, line_chart, map_chart
 from ssal_cli.reporting.comparison import Row, arm_of, cells_of, points, summarize

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from ssal_cli.errors import SsalError
+from ssal_cli.common.errors import SsalError
 
 PROTOCOL = "protocol.json"
 RUN_NAME = re.compile(r"([\w-]+)(\+fa)?(?:\+(.+=.*))?_([a-z0-9-]+)_seed(\d+)")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.sources.base import Source, Split, array_split
 
 

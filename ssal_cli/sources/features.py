@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 
 
 @dataclass

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from ssal_cli.errors import UsageError
-from ssal_cli.progress import warn
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.progress import warn
 from ssal_cli.sources.base import TEST_SPLITS, Source, Split, file_split
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")

@@ -3,9 +3,9 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from ssal_cli.cache import cache_folder, caching
-from ssal_cli.errors import SsalError, UsageError
-from ssal_cli.files import write_file
+from ssal_cli.common.cache import cache_folder, caching
+from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.files import write_file
 from ssal_cli.sources.parquet import choose_shards
 
 

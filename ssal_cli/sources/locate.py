@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssal_cli.errors import UsageError, unknown
+from ssal_cli.common.errors import UsageError, unknown
 from ssal_cli.sources import cifar, folders, hub, parquet
 from ssal_cli.sources.base import Source, Split, array_split, file_split
 from ssal_cli.sources.tables import read_table

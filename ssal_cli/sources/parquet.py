@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.sources.base import TEST_SPLITS, Source, Split, packed_split
 from ssal_cli.sources.decode import UnreadableImage
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from ssal_cli.cache import ArrayCache
-from ssal_cli.progress import track
+from ssal_cli.common.cache import ArrayCache
+from ssal_cli.common.progress import track
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import (
     Decoding,

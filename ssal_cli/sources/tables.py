@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
 
 MAX_TABLE_BYTES = 1 << 30
 SYNONYMS = dict.fromkeys(("class", "choice", "labels", "classname", "category"), "label") | dict.fromkeys(

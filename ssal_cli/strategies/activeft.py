@@ -10,12 +10,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.progress import track
+from ssal_cli.common.settings import Count, Positive, Weight
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import best_match, blocks, claim, unit
 from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.hardware import inner
-from ssal_cli.progress import track
-from ssal_cli.settings import Count, Positive, Weight
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

@@ -12,9 +12,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import Space, blocks, unit
 from ssal_cli.geometry.kmeans import Groups
-from ssal_cli.hardware import inner
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from ssal_cli.settings import Count, Positive, Weight
+from ssal_cli.common.settings import Count, Positive, Weight
 from ssal_cli.strategies.base import Pool
 from ssal_cli.strategies.geometric import FEATURES, LIMIT, SMOOTH, Features
 from ssal_cli.strategies.maxherding import MaxHerding

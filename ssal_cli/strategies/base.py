@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ssal_cli.errors import UsageError
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.settings import Settings
 from ssal_cli.geometry.graph import Remember, forget
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.settings import Settings
 from ssal_cli.strategies import DEFAULT
 
 

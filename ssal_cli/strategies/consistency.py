@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from ssal_cli.progress import track
-from ssal_cli.settings import Count
+from ssal_cli.common.progress import track
+from ssal_cli.common.settings import Count
 from ssal_cli.strategies.base import Picks, Pool, Strategy, require_finite
 
 

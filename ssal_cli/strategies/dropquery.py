@@ -10,9 +10,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Count, Rate
+from ssal_cli.compute.devices import upload
 from ssal_cli.geometry.distances import best_match, blocks
-from ssal_cli.hardware import upload
-from ssal_cli.settings import Count, Rate
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

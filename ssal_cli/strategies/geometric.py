@@ -7,11 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Count, Fraction
 from ssal_cli.geometry import graph
 from ssal_cli.geometry.distances import claim
 from ssal_cli.geometry.kmeans import Groups, kmeans
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.settings import Count, Fraction
 from ssal_cli.strategies.base import Picks, Pool, Strategy, require_finite
 
 Features = Literal["model", "frozen"]

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Positive
 from ssal_cli.geometry.cover import gaussian, greedy_cover
-from ssal_cli.settings import Positive
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

@@ -10,10 +10,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.progress import track
+from ssal_cli.common.settings import Count, Positive
 from ssal_cli.geometry.distances import Space, squared_norms
 from ssal_cli.geometry.spread import farthest_first
-from ssal_cli.progress import track
-from ssal_cli.settings import Count, Positive
 from ssal_cli.strategies.base import Picks, Pool, Probe, Strategy, require_finite
 
 MOST_ENTRIES = 1 << 27

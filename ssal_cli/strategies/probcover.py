@@ -10,12 +10,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Positive
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.cover import ball, greedy_cover
 from ssal_cli.geometry.distances import Space, upper_tiles
 from ssal_cli.geometry.kmeans import kmeans
 from ssal_cli.geometry.spread import farthest_first
-from ssal_cli.hardware import inner
-from ssal_cli.settings import Positive
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

@@ -13,11 +13,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.progress import track
+from ssal_cli.common.settings import Count
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import blocks
 from ssal_cli.geometry.kmeans import Groups, kmeans
-from ssal_cli.hardware import inner
-from ssal_cli.progress import track
-from ssal_cli.settings import Count
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
 

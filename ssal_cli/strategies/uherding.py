@@ -12,11 +12,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ssal_cli.common.settings import Positive
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.distances import unit, upper_tiles
 from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.hardware import inner
-from ssal_cli.settings import Positive
 from ssal_cli.strategies.base import Pool
 from ssal_cli.strategies.maxherding import MaxHerding
 from ssal_cli.strategies.uncertainty import MEASURES, uncertainty

@@ -11,10 +11,10 @@ from zipfile import BadZipFile, ZipFile
 
 import torch
 
-from ssal_cli import ranks
-from ssal_cli.errors import Interrupted
-from ssal_cli.files import written_aside
-from ssal_cli.progress import warn
+from ssal_cli.common.errors import Interrupted
+from ssal_cli.common.files import written_aside
+from ssal_cli.common.progress import warn
+from ssal_cli.compute import ranks
 
 SAVE_EVERY_SECONDS = 30
 

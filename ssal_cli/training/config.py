@@ -5,15 +5,15 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
+from ssal_cli.classifier.network import NetworkConfig
+from ssal_cli.common.settings import Count, Fraction, Rate, Settings, Weight, validate
 from ssal_cli.data.augment import AugmentConfig
-from ssal_cli.data.feeds import FeatureConfig
+from ssal_cli.encoders.backbones import PRETRAINED, RANDOM, Backbone
+from ssal_cli.encoders.positions import FULL_SIZE
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
-from ssal_cli.models.backbones import PRETRAINED, RANDOM, Backbone
-from ssal_cli.models.network import NetworkConfig
-from ssal_cli.models.positions import FULL_SIZE
-from ssal_cli.settings import Count, Fraction, Rate, Settings, Weight, validate
+from ssal_cli.training.feeds import FeatureConfig
 
 MethodConfig = TypeVar("MethodConfig", bound=Method.Config)
 

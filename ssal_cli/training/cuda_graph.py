@@ -6,7 +6,7 @@ from dataclasses import fields
 import torch
 from torch import Tensor
 
-from ssal_cli.batch import Batch
+from ssal_cli.data.batch import Batch
 
 WARM_UP_STEPS = 3
 """Libraries pick kernels and allocate workspace in the first calls, which a graph cannot hold."""

@@ -7,20 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ssal_cli import ranks
-from ssal_cli.batch import Batch, Task, View
-from ssal_cli.data.feeds import Feed, ImageFeed
-from ssal_cli.data.sampler import Sampler, in_proportion
-from ssal_cli.errors import SsalError
-from ssal_cli.hardware import seed_torch, upload
+from ssal_cli.classifier.network import Network, load_trained_state, trained_state
+from ssal_cli.common.errors import SsalError
+from ssal_cli.common.progress import track, warn
+from ssal_cli.compute import ranks
+from ssal_cli.compute.devices import seed_torch, upload
+from ssal_cli.data.batch import Batch, Task, View
 from ssal_cli.methods.base import momentum_for
-from ssal_cli.models.network import Network, load_trained_state, trained_state
-from ssal_cli.progress import track, warn
 from ssal_cli.training.config import Stage
 from ssal_cli.training.cuda_graph import Replayed
+from ssal_cli.training.feeds import Feed, ImageFeed
 from ssal_cli.training.objective import Objective
 from ssal_cli.training.optimize import WeightAverage, build_optimizer, rate_factor, statistics
 from ssal_cli.training.parallel import Shares, replicated
+from ssal_cli.training.sampler import Sampler, in_proportion
 
 CHECK_EVERY = 25
 """Steps between looks at the device's numbers. Within a step nothing waits for the device."""

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from ssal_cli.batch import Batch, Use, View
-from ssal_cli.hardware import autocast
+from ssal_cli.classifier.network import Network, Output
+from ssal_cli.compute.devices import autocast
+from ssal_cli.data.batch import Batch, Use, View
 from ssal_cli.methods.base import Losses, Method, Step
-from ssal_cli.models.network import Network, Output
-from ssal_cli.parts.state import Queue
+from ssal_cli.methods.parts.state import Queue
 from ssal_cli.training.parallel import Passes
 
 RECENT_PSEUDO_LABELS = 8192

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ssal_cli.models.network import Network
+from ssal_cli.classifier.network import Network
 from ssal_cli.training.config import Stage
 from ssal_cli.training.objective import Objective
 

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ssal_cli import ranks
-from ssal_cli.batch import View
-from ssal_cli.hardware import seed_torch, upload
-from ssal_cli.models.network import Output
+from ssal_cli.classifier.network import Output
+from ssal_cli.compute import ranks
+from ssal_cli.compute.devices import seed_torch, upload
+from ssal_cli.data.batch import View
 
 Run = Callable[[Tensor], Output]
 

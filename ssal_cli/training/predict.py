@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parametrize
 
-from ssal_cli import ranks
-from ssal_cli.batch import View
-from ssal_cli.data.features import pass_size
-from ssal_cli.data.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
+from ssal_cli.classifier.network import Network, Output
+from ssal_cli.compute import ranks
+from ssal_cli.compute.devices import autocast
+from ssal_cli.data.batch import View
+from ssal_cli.data.passes import pass_size
 from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
-from ssal_cli.hardware import autocast
-from ssal_cli.models.network import Network, Output
+from ssal_cli.training.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
 
 Embed = Callable[[Tensor], Tensor]
 

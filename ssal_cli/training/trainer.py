@@ -7,24 +7,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ssal_cli import ranks
-from ssal_cli.batch import Task, View
+from ssal_cli.classifier.network import Network, calibration_sample
+from ssal_cli.common.errors import SsalError, UsageError, out_of_memory
+from ssal_cli.common.progress import note
+from ssal_cli.compute import ranks
+from ssal_cli.compute.devices import pick_precision, seed_torch
 from ssal_cli.data.augment import Augment, AugmentConfig
-from ssal_cli.data.features import Features, ReadyFeatures
-from ssal_cli.data.feeds import FeatureFeed, Feed, ImageFeed
+from ssal_cli.data.batch import Task, View
 from ssal_cli.data.images import Images
-from ssal_cli.errors import SsalError, UsageError, out_of_memory
+from ssal_cli.encoders.lora import add_lora
+from ssal_cli.features.store import Features, ReadyFeatures
 from ssal_cli.geometry.graph import Remember, forget
-from ssal_cli.hardware import pick_precision, seed_torch
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
-from ssal_cli.models.lora import add_lora
-from ssal_cli.models.network import Network, calibration_sample
-from ssal_cli.progress import note
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.training.loop import Loop
 from ssal_cli.training.objective import Objective
 from ssal_cli.training.predict import Predictor

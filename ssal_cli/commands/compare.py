@@ -1,0 +1,163 @@
+"""A grid of simulations from the same starting labels."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ssal_cli import __version__
+from ssal_cli.commands.init import init
+from ssal_cli.commands.run import run, split_settings
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.files import write_file
+from ssal_cli.common.progress import note
+from ssal_cli.config.overrides import gather
+from ssal_cli.config.resolve import resolve
+from ssal_cli.project.store import Project
+from ssal_cli.reporting.comparison import summarize, to_csv, to_latex, to_markdown
+from ssal_cli.reporting.curves import to_svg
+from ssal_cli.reporting.exhibits import keep
+from ssal_cli.reporting.metrics import DIAGNOSTICS
+from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, read_protocol, read_run, run_file
+from ssal_cli.sources.folders import PROJECT_MARKER
+from ssal_cli.sources.locate import locate
+from ssal_cli.workspace.exhibits import galleries_of, sample_of
+
+KEPT_PICKS = 30
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What all runs in one folder have in common."""
+
+    source: str
+    per_class: int
+    pool_size: int | None
+    rounds: int
+    budget: int
+    overrides: Mapping[str, Any]
+
+
+def arms_of(
+    methods: Sequence[str], with_fa: bool, strategies: Sequence[str], varied: Mapping[str, Sequence[Any]] = {}
+) -> list[Arm]:
+    """Each method also runs with random selection, and supervised training is always there.
+
+    Each value in `varied` gives a variant of the methods that the setting bears on.
+    """
+    _require_unvaried(varied)
+    if not with_fa and any(key.startswith("realign.") for key in varied):
+        raise UsageError("The realign settings act only with --fa. Add it.")
+    variants = ["", *(f"{key}={value}" for key, values in varied.items() for value in values)]
+    grid = product(methods, (False, True)[: 1 + with_fa], variants, [BASELINE.strategy, *strategies])
+    arms = [Arm(ssl, fa and ssl != BASELINE.ssl, strategy, variant) for ssl, fa, variant, strategy in grid]
+    return list(dict.fromkeys([BASELINE, *(arm if arm.fa else arm.without_fa for arm in arms)]))
+
+
+def compare(
+    out: Path, protocol: Protocol, arms: Sequence[Arm], seeds: Sequence[int], shard: tuple[int, int] = (0, 1)
+) -> dict[str, Any]:
+    """Run what is missing from this shard (index, count), then tabulate those of the runs that exist."""
+    if not 0 <= shard[0] < shard[1]:
+        raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard[0]}/{shard[1]}.")
+    _require_unvaried(protocol.overrides)
+    arms = [arm for arm in arms if protocol.rounds or arm == arm.with_random]
+    for arm in arms:
+        resolve(split_settings(_settings(protocol, arm), arm.strategy)[0])
+    _claim(out, protocol)
+    families: dict[str, list[Arm]] = {}
+    for arm in arms:
+        families.setdefault(arm.family, []).append(arm)
+    # Seeds vary fastest, so that every shard gets its part of the slow families.
+    for family, seed in list(product(families.values(), seeds))[shard[0] :: shard[1]]:
+        _run_family(out, protocol, family, seed, exhibit=seed == seeds[0])
+
+    files = {(arm, seed): run_file(out, arm, seed) for arm in arms for seed in seeds}
+    results = {key: read_run(file) for key, file in files.items() if file.exists()}
+    if rows := summarize(results):
+        for suffix, render in {"csv": to_csv, "md": to_markdown, "tex": to_latex, "svg": to_svg}.items():
+            write_file(out / f"results.{suffix}", render(rows))
+    missing = [file.stem for key, file in files.items() if key not in results]
+    return {"rows": rows, "missing": missing, "out": str(out.absolute())}
+
+
+def _require_unvaried(settings: Mapping[str, Any]) -> None:
+    if clash := {"ssl", "fa", "seed"} & set(settings):
+        raise UsageError(f"`compare` varies {clash.pop()} itself. Use --ssl, --fa and --seeds.")
+
+
+def _claim(out: Path, protocol: Protocol) -> None:
+    file = out / PROTOCOL
+    # Defaults differ between versions and between devices, and one table must not mix them.
+    preset = resolve(split_settings(_settings(protocol, BASELINE), BASELINE.strategy)[0]).preset
+    pinned = {"source": locate(protocol.source), "version": __version__, "preset": preset}
+    wanted = json.loads(json.dumps(asdict(protocol) | pinned))
+    if not file.exists():
+        write_file(file, json.dumps(wanted, indent=2).encode())
+    stored = read_protocol(out)
+    if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
+        raise UsageError(
+            f"{out} holds runs with {changed[0]} = {stored.get(changed[0])}. Choose another --out."
+        )
+
+
+def _settings(protocol: Protocol, arm: Arm) -> dict[str, Any]:
+    """The supervised baseline has no method settings, so it does without them."""
+    dropped = ("method.",) * (arm.ssl == BASELINE.ssl) + ("strategy.",) * (arm.strategy == BASELINE.strategy)
+    given = {**protocol.overrides, **gather(None, [arm.variant] if arm.variant else [], {})}
+    kept = {key: value for key, value in given.items() if not key.startswith(dropped)}
+    return kept | {"ssl": arm.ssl, "fa": arm.fa}
+
+
+def _run_family(out: Path, protocol: Protocol, arms: list[Arm], seed: int, exhibit: bool) -> None:
+    """Arms that differ only in strategy, and so share their first model. `exhibit` keeps pictures."""
+    work = out / "work" / f"{arms[0].family}_seed{seed}"
+    work.parent.mkdir(exist_ok=True)
+    with FileLock(f"{work}.lock"):
+        for arm in arms:
+            if run_file(out, arm, seed).exists():
+                continue
+            note(f"Running {run_file(out, arm, seed).stem}.")
+            settings, start, own = _settings(protocol, arm), work / "start", work / arm.strategy
+            if not (start / PROJECT_MARKER).exists():
+                init(start, protocol.source, protocol.per_class, pool_size=protocol.pool_size, seed=seed)
+            if protocol.per_class:
+                run(Project(start), 0, protocol.budget, arm.strategy, settings)
+            if not own.exists():
+                _branch(start, own)
+            project = Project(own)
+            history = run(project, protocol.rounds, protocol.budget, arm.strategy, settings)["history"]
+            if exhibit and (sample := sample_of(project)):
+                keep(run_file(out, arm, seed, "h5"), galleries_of(project, 1, KEPT_PICKS), sample)
+            write_file(run_file(out, arm, seed), json.dumps(_result(project, history)).encode())
+            shutil.rmtree(own)
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _branch(project: Path, to: Path) -> None:
+    """HDF5 files are never changed, so the copy links to them."""
+
+    def copy(source: str, target: str) -> None:
+        (os.link if source.endswith(".h5") else shutil.copy)(source, target)
+
+    aside = to.with_suffix(".partial")
+    shutil.rmtree(aside, ignore_errors=True)
+    shutil.copytree(project, aside, copy_function=copy).rename(to)
+
+
+def _result(project: Project, history: list[dict[str, Any]]) -> dict[str, Any]:
+    """The scores by round, and the whole journal, which outlives the project."""
+    rounds = project.state.rounds
+    for row in history:
+        metrics = project.state.models[row["round"]].metrics or {}
+        row |= {name: metrics.get(name) for name in DIAGNOSTICS}
+        for name, number in (("train", row["round"]), ("select", row["round"] - 1)):
+            times = [event["seconds"] for event in rounds.get(number, []) if event["event"] == name]
+            row[f"{name}_seconds"] = times[-1] if times else None
+    return {"history": history, "journal": [event for events in rounds.values() for event in events]}

@@ -1,0 +1,219 @@
+"""Making a project from a source."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ssal_cli.commands.status import status, with_duplicates
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.progress import warn
+from ssal_cli.ingest.intake import Intake, choose_rows, in_folders, take_features, take_images
+from ssal_cli.labels.answers import Matcher
+from ssal_cli.labels.finder import SENT_NAME, Finder
+from ssal_cli.labels.formats import read_answers
+from ssal_cli.labels.names import new_names
+from ssal_cli.project import hidden
+from ssal_cli.project.store import Project, creating, require_vacant
+from ssal_cli.sources.decode import Decoding
+from ssal_cli.sources.features import read_features
+from ssal_cli.sources.folders import class_folders
+from ssal_cli.sources.locate import is_named, locate, open_source
+from ssal_cli.sources.scan import stored_decoding, survey
+
+
+def init(
+    folder: Path,
+    source: str,
+    per_class: int | None = None,
+    test: str | None = None,
+    labels: Path | None = None,
+    classes: Sequence[str] = (),
+    pool_size: int | None = None,
+    seed: int = 0,
+    hold_out: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Everything is read and checked before the first byte of the project is written."""
+    require_vacant(folder)
+    source, test = locate(source), locate(test) if test else None
+    simulation = is_named(source) or per_class is not None
+    if simulation and (labels or classes):
+        raise UsageError(
+            "A simulation takes its labels and classes from the source. Drop --labels and --classes."
+        )
+
+    if hold_out and (simulation or test):
+        raise UsageError("--hold-out is for real labelling without a test set. Use --test alone.")
+
+    # Labels may name any image of the source, so with them the subset is drawn afterwards.
+    size = None if labels else pool_size
+    order: list[str]
+    if source.lower().endswith(".npz"):
+        pool, held_out = _read_features(source, test, simulation, size, seed)
+        side, white, order = None, 0.0, []
+    else:
+        pool, held_out, side, white, order = _read_images(source, test, simulation, size, seed)
+
+    pools = [pool]
+    given: dict[int, str] = {}
+    if not simulation:
+        classes = new_names(classes, [])
+        if labels:
+            if labels.is_dir() and side:
+                pools += _not_in_pool(pool, labels, stored_decoding(side, white))
+            given = _match(pools, labels, classes)
+    # A published benchmark keeps its split as it is, so that results can be compared.
+    if held_out and pool.root and not is_named(source):
+        pools = _without_test_images(pools, held_out)
+    if labels and pool_size:
+        pools = _subset(pools, given, pool_size, seed)
+    if given:
+        kept = {image for each in pools for image in each.ids.tolist()}
+        given = {image: label for image, label in given.items() if image in kept}
+    if simulation:
+        pool = pools[0]
+        present = {label for label in pool.labels if label}
+        classes = [name for name in dict.fromkeys(order) if name in present] or _in_order(present)
+        given = _draw_per_class(pool, classes, 1 if per_class is None else per_class, seed)
+    held_folders, held = _hold_out(pools, hold_out)
+
+    with creating(folder) as event:
+        files = ("images/pool.h5", "images/labelled.h5")
+        parts = [each.store(folder, "pool", file) for each, file in zip(pools, files, strict=False)]
+        if simulation:
+            hidden.hide(folder, "pool", [label or "" for label in pool.labels])
+        if held_out:
+            parts.append(held_out.store(folder, "test", "images/test.h5"))
+            hidden.hide(folder, "test", [label or "" for label in held_out.labels])
+        event |= {"source": source, "simulation": simulation, "seed": seed, "side": side, "white": white}
+        event |= {"parts": parts, "classes": list(dict.fromkeys([*classes, *given.values()]))}
+        event |= {"labels": list(given.items()), "held_folders": held_folders, "held": held}
+    project = Project(folder)
+    with project.writing():
+        return with_duplicates(project, status(project))
+
+
+def _joined(pools: list[Intake]) -> tuple[np.ndarray, list[str], np.ndarray]:
+    ids, digests = [each.ids for each in pools], [each.columns["digests"] for each in pools]
+    return np.concatenate(ids), [path for each in pools for path in each.paths], np.concatenate(digests)
+
+
+def _not_in_pool(pool: Intake, labels: Path, decoding: Decoding) -> list[Intake]:
+    """Class folders may hold images that the source has not, which then join the pool."""
+    split = class_folders(labels.resolve())
+    if pool.root and split.root == pool.root.resolve():
+        return []
+    rows = np.flatnonzero([bool(label) for label in split.labels])
+    found = take_images(str(split.root), "pool", split, rows, decoding, may_be_empty=True)
+    sent = np.array([bool(SENT_NAME.search(path)) for path in found.paths], bool)
+    found = found.without(sent | np.isin(found.columns["digests"], pool.columns["digests"]))
+    found.ids = found.ids + pool.ids[-1] + 1
+    return [found] if found.paths or found.unreadable else []
+
+
+def _match(pools: list[Intake], labels: Path, classes: Sequence[str]) -> dict[int, str]:
+    ids, paths, digests = _joined(pools)
+    unreadable = [path for each in pools for path in each.unreadable]
+    finder = Finder(ids.tolist(), paths, digests.tolist(), str(pools[0].root or ""), unreadable=unreadable)
+    matched = Matcher(finder, classes).match(read_answers(labels), labels)
+    return {image: label for image, label in matched.items() if label}
+
+
+def _without_test_images(pools: list[Intake], held_out: Intake) -> list[Intake]:
+    leaked = [np.isin(each.columns["digests"], held_out.columns["digests"]) for each in pools]
+    if leaked[0].all():
+        raise UsageError("Every image of the pool is also in the test set.")
+    if count := sum(each.sum() for each in leaked):
+        warn(f"{count:,} images are also in the test set, and are left out of the pool.")
+    return [each.without(dropped) for each, dropped in zip(pools, leaked, strict=True)]
+
+
+def _subset(pools: list[Intake], given: dict[int, str], size: int, seed: int) -> list[Intake]:
+    """Labelled images come first."""
+    order = np.random.default_rng([seed, 0]).permutation(_joined(pools)[0]).tolist()
+    if len(given) > size:
+        warn(f"--pool-size keeps only {size:,} of the {len(given):,} labelled images.")
+    kept = sorted(order, key=lambda image: image not in given)[:size]
+    return [each.without(~np.isin(each.ids, kept)) for each in pools]
+
+
+def _hold_out(pools: list[Intake], names: Sequence[str]) -> tuple[list[str], list[int]]:
+    """The folders relative to the source, and the ids of their images and of all copies of those."""
+    if not names:
+        return [], []
+    ids, paths, digests = _joined(pools)
+    folders = []
+    for name in names:
+        readings = Path(name).as_posix(), os.path.relpath(name, pools[0].root)
+        folder = next((each for each in readings if in_folders(paths, [each]).any()), None)
+        if folder is None:
+            raise UsageError(f"--hold-out {name}: the source has no such folder with images in it.")
+        folders.append(folder)
+    held = np.isin(digests, digests[in_folders(paths, folders)])
+    if held.all():
+        raise UsageError("--hold-out leaves no image in the pool.")
+    return folders, ids[held].tolist()
+
+
+def _read_features(
+    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int
+) -> tuple[Intake, Intake | None]:
+    if test:
+        raise UsageError("Put the test set into the same file, as 'test_embeddings' and 'test_labels'.")
+    pool, held_out = read_features(Path(source))
+    _require_labels(pool.labels, source, simulation)
+    return (
+        take_features(source, "pool", pool, choose_rows(pool.labels, simulation, pool_size, seed)),
+        take_features(source, "test", held_out, choose_rows(held_out.labels, True)) if held_out else None,
+    )
+
+
+def _read_images(
+    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int
+) -> tuple[Intake, Intake | None, int, float, list[str]]:
+    opened = open_source(source, labeled=simulation)
+    _require_labels(opened.pool.labels, source, simulation)
+    test_source, test_name, test_split = source, "test", opened.test
+    if test:
+        other = open_source(test, labeled=True)
+        test_source, test_name, test_split = (
+            (test, "test", other.test) if other.test else (test, "pool", other.pool)
+        )
+        _require_labels(test_split.labels, test, True)
+
+    side, white = survey(opened.pool)
+    decoding = stored_decoding(side, white)
+    rows = choose_rows(opened.pool.labels, simulation, pool_size, seed)
+    held_out = None
+    if test_split:
+        held_out = take_images(
+            test_source, test_name, test_split, choose_rows(test_split.labels, True), decoding
+        )
+    pool = take_images(source, "pool", opened.pool, rows, decoding)
+    return pool, held_out, side, white, opened.classes
+
+
+def _require_labels(labels: list[str | None], source: str, needed: bool) -> None:
+    if needed and not any(labels):
+        raise UsageError(
+            f"{source} has no labels, which --per-class and --test need: class folders, or a label column."
+        )
+
+
+def _in_order(names: set[str]) -> list[str]:
+    return sorted(names, key=lambda name: (int(name) if name.isdecimal() else -1, name))
+
+
+def _draw_per_class(pool: Intake, classes: Sequence[str], count: int, seed: int) -> dict[int, str]:
+    """Each class's first images in one random order, so a larger count extends a smaller one."""
+    drawn: dict[str | None, list[int]] = {name: [] for name in classes}
+    for row in np.random.default_rng([seed, 1]).permutation(len(pool.ids)).tolist():
+        if len(drawn[pool.labels[row]]) < count:
+            drawn[pool.labels[row]].append(int(pool.ids[row]))
+    if short := [name for name in classes if len(drawn[name]) < count]:
+        raise UsageError(
+            f"--per-class {count} is too many: class {short[0]!r} has {len(drawn[short[0]])} images."
+        )
+    return {image: name for name in classes for image in drawn[name]}

@@ -1,0 +1,66 @@
+"""One page about a project or a comparison. It only reads, so it may run beside training."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ssal_cli.commands.status import status
+from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.files import write_file
+from ssal_cli.common.progress import warn
+from ssal_cli.project.store import Project
+from ssal_cli.reporting.page import comparison_page, project_page
+from ssal_cli.reporting.runs import PROTOCOL, read_protocol, read_runs
+
+HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype\s+)?html", re.IGNORECASE)
+BATCHES, PICKS = 8, 100
+
+
+def report(folder: Path, out: Path, device: str = "auto") -> dict[str, Any]:
+    _require_replaceable(out)
+    if (folder / PROTOCOL).is_file():
+        if not (runs := read_runs(folder)):
+            raise UsageError(f"{folder} has no finished run yet. Run `ssal compare` again.")
+        kind, page = "comparison", comparison_page(folder, read_protocol(folder), runs)
+    else:
+        kind, page = "project", _about(Project(folder), device)
+    # A file's name need not be valid Unicode.
+    write_file(out, page.encode(errors="backslashreplace"))
+    return {"out": str(out.absolute()), "of": kind}
+
+
+def _about(project: Project, device: str) -> str:
+    """Whatever cannot be had is left out, and the page says why."""
+    from ssal_cli.commands.evaluate import measure
+    from ssal_cli.workspace.exhibits import galleries_of, sample_of
+
+    state, gaps, sample = project.state, [], None
+    for model in state.models.values():
+        # Scores that an earlier release stored have no confusions or error terms.
+        if (state.simulation or state.count("test") or state.audit_labels) and not (
+            model.metrics and "confusions" in model.metrics
+        ):
+            try:
+                model.metrics = measure(project, model, device) | (model.metrics or {})
+            except SsalError as error:
+                gaps.append(f"Round {model.round} could not be scored: {error}")
+    try:
+        sample = sample_of(project)
+    except SsalError as error:
+        gaps.append(f"There is no map: {error}")
+    for gap in gaps:
+        warn(gap)
+    return project_page(state, status(project), galleries_of(project, BATCHES, PICKS), sample, gaps)
+
+
+def _require_replaceable(out: Path) -> None:
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder. Name an HTML file.")
+    if out.exists() and not (out.is_file() and _is_html_or_empty(out)):
+        raise UsageError(f"{out} exists and is not an HTML page. Choose another --out.")
+
+
+def _is_html_or_empty(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return not start or bool(HTML.match(start))

@@ -1,0 +1,60 @@
+"""Where a project stands."""
+
+from typing import Any
+
+from ssal_cli.common.progress import warn
+from ssal_cli.ingest.intake import duplicates
+from ssal_cli.project.store import Project
+
+
+def status(project: Project) -> dict[str, Any]:
+    state = project.state
+    return {
+        "project": str(project.folder),
+        "source": state.source,
+        "simulation": state.simulation,
+        "round": state.round,
+        "pool": state.count("pool"),
+        "labeled": len(state.labels),
+        "pending": len(state.pending),
+        "skipped": len(state.skipped),
+        "audited": len(state.audit_labels),
+        "gone": len(state.gone),
+        "test": state.count("test") + len(state.held - state.gone.keys()),
+        "unreadable": sum(len(part.unreadable) for part in state.parts),
+        "classes": state.classes,
+        "model": "current" if state.model_is_current else "older than the labels" if state.model else "none",
+        "next": project.next_command(),
+    }
+
+
+def with_duplicates(project: Project, result: dict[str, Any]) -> dict[str, Any]:
+    images = project.images
+    groups = duplicates(images.digests, images.paths) if project.state.parts[0].root else []
+    copies = sum(len(group) - 1 for group in groups)
+    if copies:
+        warn(
+            f"{copies:,} images are exact duplicates, such as {groups[0][1]} of {groups[0][0]}. They keep "
+            "their ids. `ssal status --files` lists them."
+        )
+    return result | {"duplicates": copies}
+
+
+def file_report(project: Project) -> dict[str, Any]:
+    """The files that need a look."""
+    state, ever = project.state, project.catalog("ever")
+
+    def by_path(reasons: dict[int, str]) -> dict[str, str]:
+        return {ever.paths[ever.row_of(image)]: reason for image, reason in sorted(reasons.items())}
+
+    return {
+        "unreadable": {path: reason for part in state.parts for path, reason in part.unreadable.items()},
+        "changed": by_path(project.images.faults()),
+        "gone": by_path({image: f"was id {image}" for image in state.gone}),
+        "skipped": by_path({image: f"id {image}" for image in state.skipped}),
+        "duplicates": {
+            copy: f"same as {first}"
+            for first, *copies in duplicates(project.images.digests, project.images.paths)
+            for copy in copies
+        },
+    }

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, safe writes, the cache, progress and the base of settings."""

@@ -1,0 +1,1 @@
+"""Each encoder's features of a project's images."""

@@ -1,0 +1,1 @@
+"""Bringing images into a project, and keeping up with their files."""

@@ -1,0 +1,1 @@
+"""Reading answers from files, and matching them to images and classes."""

@@ -1,1 +1,0 @@
-"""Backbones and the classifier built on them."""

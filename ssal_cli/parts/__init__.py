@@ -1,1 +1,0 @@
-"""Small pieces that semi-supervised methods are composed of."""

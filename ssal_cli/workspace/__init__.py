@@ -1,0 +1,1 @@
+"""A project's images, features and models, as training, selection and scoring use them."""
