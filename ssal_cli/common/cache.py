@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from ssal_cli.common.files import writing_to, written_aside
 
-VERSION = "v1"
+VERSION = "v2"
 """Change it whenever decoding or augmentation changes what a key stands for."""
 BLOCK_BYTES = 1 << 25
 
