@@ -15,7 +15,8 @@ from support import MODES
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.labels.formats import read_answers
-from ssal_cli.labels.names import class_of_folder, folder_name, likely_meant
+from ssal_cli.labels.names import class_of_folder, folder_name
+from ssal_cli.labels.typos import likely_meant
 from ssal_cli.project.store import Project
 
 ODD_NAMES = ["=1+1", '<b a="x">&amp;', "a/b, c; d", "../up", "$price", "käse 猫", "'quoted'", "100%25"]

@@ -8,7 +8,8 @@ from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.labels.finder import Finder
 from ssal_cli.labels.formats import Answer
-from ssal_cli.labels.names import clean, folded, likely_meant, new_names
+from ssal_cli.labels.names import clean, folded, new_names
+from ssal_cli.labels.typos import likely_meant
 
 PROBLEMS_SHOWN = 20
 NEW_CLASSES_COMPARED = 300
