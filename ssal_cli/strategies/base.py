@@ -58,6 +58,12 @@ class Pool:
     """The backbone's features, which are the same in every round."""
     head: Head | None = None
     logits: Tensor | None = None
+    novelty: Tensor | None = None
+    """The model's chance that each image is of no labelled class."""
+    wanted: int | None = None
+    """The column of the logits whose class the user wants more images of. Only `auto` heeds it."""
+    smoothed: Callable[[], Tensor] | None = None
+    """The `embeddings` of the caller's `Learner`. Without them `auto` prepares its own from `frozen`."""
     probe: Callable[[], Probe] | None = None
     remember: Remember = forget
     notes: list[str] = field(default_factory=list)
