@@ -1,6 +1,7 @@
 """Steps that the tests of real labelling share. The folders of `make_photos` stand in for the person."""
 
 import csv
+import io
 
 from support import COLORS, MODES
 
@@ -8,6 +9,12 @@ from ssal_cli.project.store import Project
 
 FROZEN = ("--preset", "fast", "--backbone", "test_resnet", "--weights", "random", "--image-size", "16")
 """Needs no download, and can select before any training."""
+
+
+def encoded(image, format="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
 
 
 def start(ssal, photos, *options, train=False):

@@ -1,19 +1,16 @@
 """Images as they really are, and folders that change under a project."""
 
 import csv
-import io
 import json
 import os
 import shutil
-import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from photo_support import FROZEN, answer, by_path, label_by_folder, predictions, start, truth
+from photo_support import FROZEN, answer, by_path, encoded, label_by_folder, predictions, start, truth
 from PIL import Image
 from support import MODES, ROOT, make_photos, python
 
@@ -22,143 +19,8 @@ from ssal_cli.commands.init import init
 from ssal_cli.commands.label import import_labels
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import wilson
-from ssal_cli.sources.decode import Decoding, UnreadableImage, open_image, to_rgb, to_square
-from ssal_cli.sources.preview import preview
 
 HEAD = MODES["head"]
-
-
-def encoded(image, format="PNG", **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
-
-
-def rgb(stored, white=65535):
-    return np.asarray(to_rgb(open_image(stored), 64, white))
-
-
-def deep_colour_png(values):
-    def chunk(kind, data):
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
-    header = struct.pack(">IIBBBBB", values.shape[1], len(values), 16, 2, 0, 0, 0)
-    return (
-        b"\x89PNG\r\n\x1a\n"
-        + chunk(b"IHDR", header)
-        + chunk(b"IDAT", zlib.compress(rows))
-        + chunk(b"IEND", b"")
-    )
-
-
-def tiff(values):
-    height, width, channels = values.shape
-    tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 1, 262: 2, 273: 8, 277: channels}
-    tags |= {278: height, 279: values.nbytes}
-    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
-    body = values.tobytes() + struct.pack("<H", len(tags)) + entries + bytes(4)
-    return b"II*\0" + struct.pack("<I", 8 + values.nbytes) + body
-
-
-STORED_AS = {
-    1: lambda a: a,
-    2: np.fliplr,
-    3: lambda a: np.rot90(a, 2),
-    4: np.flipud,
-    5: lambda a: a.swapaxes(0, 1),
-    6: np.rot90,
-    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
-
-
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
-def test_all_eight_orientations_come_out_upright_in_training_and_previews(format):
-    upright = np.zeros((32, 48, 3), np.uint8)
-    upright[:16, :16] = 255
-    for orientation, turn in STORED_AS.items():
-        exif = Image.Exif()
-        exif[274] = orientation
-        stored = encoded(Image.fromarray(np.ascontiguousarray(turn(upright))), format, exif=exif)
-        assert np.abs(rgb(stored) - upright.astype(int)).mean() < 4
-        assert np.abs(rgb(preview(stored, 64, 255)) - upright.astype(int)).mean() < 4
-        assert to_square(open_image(stored), Decoding(8))[:, 1, 1].min() > 200
-
-
-@pytest.mark.parametrize(
-    ("mode", "format"),
-    [("L", "JPEG"), ("P", "PNG"), ("RGBA", "WEBP"), ("CMYK", "JPEG"), ("CMYK", "TIFF"), ("RGB", "BMP")],
-)
-def test_every_mode_keeps_its_colour(mode, format):
-    image = Image.new("RGB", (8, 8), (204, 51, 0))
-    expected = np.asarray(image.convert("L").convert("RGB") if mode == "L" else image, int)
-    assert np.abs(rgb(encoded(image.convert(mode), format)) - expected).max() < 8
-
-
-def test_twelve_bit_data_uses_the_whole_range_by_one_rule(ssal, tmp_path):
-    ramp = np.linspace(0, 4095, 256).astype("<u2").reshape(16, 16)
-    colour = np.dstack([ramp, ramp // 2, ramp // 4])
-    files = {
-        "grey.png": encoded(Image.fromarray(ramp)),
-        "dim.tif": encoded(Image.fromarray(ramp // 2), "TIFF"),
-    }
-    files |= {"colour.png": deep_colour_png(colour), "colour.tif": tiff(colour)}
-    (tmp_path / "deep").mkdir()
-    for name, content in files.items():
-        (tmp_path / "deep" / name).write_bytes(content)
-    assert ssal("init", tmp_path / "deep")["pool"] == 4
-    assert Project(ssal.project).state.white == 4095
-    assert (rgb(files["grey.png"], 4095).max(), rgb(files["dim.tif"], 4095).max()) == (255, 127)
-    for name in ("colour.png", "colour.tif"):
-        assert np.abs(rgb(files[name], 4095) - colour * (255 / 4095)).max() <= 0.51
-
-
-def test_init_names_what_it_skips_and_what_it_drops(ssal, photos):
-    noise = np.random.default_rng(0).integers(0, 256, (16, 16, 5), np.uint8)
-    whole = encoded(Image.fromarray(noise[..., :3].repeat(8, 0)), "JPEG")
-    huge = bytearray(encoded(Image.new("L", (1, 1)), "BMP"))
-    huge[18:26] = struct.pack("<II", 20_000, 20_000)
-    files = {
-        "cut.JPG": whole[:-400],
-        "empty.png": b"",
-        "huge.bmp": huge,
-        "five.tif": tiff(noise),
-        "a.heic": b"x",
-    }
-    files |= {"four.tif": encoded(Image.fromarray(noise[..., :4]), "TIFF"), "Ünï code.JPEG": whole}
-    files |= {"flat.png": encoded(Image.new("L", (16, 16), 9)), ".hidden.jpg": whole, ".cache/x.jpg": whole}
-    files["twin.png"] = (photos / "red/000.png").read_bytes()
-    for name, content in files.items():
-        (photos / name).parent.mkdir(exist_ok=True)
-        (photos / name).write_bytes(content)
-    result = ssal("init", photos)
-    assert (result["pool"], result["unreadable"], result["duplicates"], result["classes"]) == (64, 4, 1, [])
-    for words in (
-        "cut.JPG",
-        "empty file",
-        "150 megapixels",
-        "5 channels",
-        "a.heic",
-        "fourth channel dropped",
-        "flat.png",
-        "1 grey",
-    ):
-        assert words in ssal.stderr
-    assert ssal("status", "--files")["files"]["duplicates"] == {"twin.png": "same as red/000.png"}
-    assert (rgb(files["four.tif"]) == noise[..., :3]).all()
-    assert all((photos / name).read_bytes() == content for name, content in files.items())
-    assert ssal("add", photos)["unreadable"] == 4
-
-
-@given(st.sampled_from(["JPEG", "PNG", "TIFF", "WEBP", "BMP"]), st.integers(0, 400), st.binary(max_size=3))
-def test_a_damaged_file_gives_pixels_or_a_reason(format, place, noise):
-    whole = encoded(Image.linear_gradient("L").resize((24, 24)), format)
-    try:
-        outcome = to_square(open_image(whole[:place] + noise + whole[place + 3 :]), Decoding(8)).shape
-    except UnreadableImage as reason:
-        outcome = bool(str(reason))
-    assert outcome in ((3, 8, 8), True)
 
 
 def test_add_never_renumbers_and_twice_changes_nothing(ssal, photos, tmp_path):

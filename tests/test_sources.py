@@ -25,7 +25,7 @@ from ssal_cli.sources.locate import open_source
 NAMES = ["T - shirt / top", "coat"]
 
 
-def shard(count, start=0):
+def shard(count, start=0, labeled=True):
     def png(value):
         file = io.BytesIO()
         Image.new("L", (8, 8), value).save(file, "PNG")
@@ -40,7 +40,7 @@ def shard(count, start=0):
     columns = {
         "img": [png(n) for n in values],
         "coarse_label": [0] * count,
-        "fine_label": [n % 2 for n in values],
+        "fine_label": [n % 2 if labeled else -1 for n in values],
     }
     file = io.BytesIO()
     table = pa.table(columns, metadata={"huggingface": json.dumps({"info": {"features": features}})})
@@ -53,6 +53,9 @@ SHARDS = {
     "data/train-00001-of-00002.parquet": shard(5, 7),
     "data/valid-00000-of-00001-ab12.parquet": shard(4, 100),
     "data/extra-00000-of-00001.parquet": b"never wanted",
+    "data/test-00000-of-00001.parquet": shard(2, 200, labeled=False),
+    "data/test_corrupted-00000-of-00001.parquet": b"never wanted",
+    "data/train_noisy-00000-of-00001.parquet": b"never wanted",
 }
 
 
@@ -65,6 +68,8 @@ def hub():
         def do_GET(self):
             path = urlparse(self.path).path
             name = path.partition("/resolve/")[2].partition("/")[2]
+            if "/owner/gated" in path:
+                return self.answer(403, b"{}", {"X-Error-Code": "GatedRepo"})
             if "/owner/things" not in path:
                 return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
             if name:
@@ -111,10 +116,13 @@ def test_a_hub_data_set_is_downloaded_once(hub, tmp_path):
     run = init("hf:owner/things", "online")
     assert run.returncode == 0, run.stderr
     assert json.loads(run.stdout).items() >= {"pool": 12, "test": 4, "labeled": 2, "classes": NAMES}.items()
-    assert set(fetched) == {name for name in SHARDS if "extra" not in name}
+    assert set(fetched) == {name for name in SHARDS if SHARDS[name] != b"never wanted"}
     assert json.loads(init("hf:owner/things", "offline", HF_HUB_OFFLINE="1").stdout)["pool"] == 12
     missing = init("hf:owner/nothing", "missing")
     assert (missing.returncode, "owner/nothing" in missing.stderr) == (2, True)
+    assert (
+        f"access at {environment['HF_ENDPOINT']}/datasets/owner/gated" in init("hf:owner/gated", "no").stderr
+    )
 
 
 def test_a_local_copy_is_used_first_and_read_again_when_the_cache_is_gone(ssal, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from ssal_cli.labels.finder import sent_name
 from ssal_cli.labels.names import folder_name
 from ssal_cli.project.outputs import suggestions
 from ssal_cli.project.store import Project
-from ssal_cli.sources.decode import Stored, open_image
+from ssal_cli.sources.decode import Stored, open_image, to_rgb
 from ssal_cli.sources.preview import LARGE, preview
 from ssal_cli.workspace.batch import require_pending
 
@@ -62,7 +62,7 @@ def export_folders(project: Project, out: Path) -> dict[str, Any]:
         for image, row in zip(ids, images.rows_of(ids).tolist(), strict=True):
             stored, name = images.read(row), Path(images.paths[row]).name
             if not (isinstance(stored, bytes) and images.file(row)):
-                name, stored = f"{name}.png", _as_png(stored)
+                name, stored = f"{name}.png", _as_png(stored, state.white)
             name = name if len(name.encode(errors="replace")) < NAME_BYTES else f"image{Path(name).suffix}"
             target = folder / folder_name(state.label_of(image) or "") / f"{image:06}-{name}"
             target.parent.mkdir(exist_ok=True)
@@ -71,9 +71,10 @@ def export_folders(project: Project, out: Path) -> dict[str, Any]:
     return {"out": str(out.absolute()), "format": "folders", "images": len(ids)}
 
 
-def _as_png(stored: Stored) -> bytes:
+def _as_png(stored: Stored, white: float) -> bytes:
     file = io.BytesIO()
-    open_image(stored).save(file, "PNG")
+    picture = open_image(stored)
+    to_rgb(picture, max(picture.size), white).save(file, "PNG")
     return file.getvalue()
 
 

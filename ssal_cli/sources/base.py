@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from stat import S_ISREG
 
 import numpy as np
 
@@ -11,6 +12,20 @@ from ssal_cli.sources.decode import Stored, UnreadableImage
 MAX_FILE_BYTES = 1 << 30
 TEST_SPLITS = ("test", "validation", "valid", "val")
 """In order of preference."""
+UNSUPPORTED_KINDS = {
+    "camera RAW": ".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .raf .orf .rw2 .pef .srw .x3f .3fr .iiq .raw",
+    "JPEG XL": ".jxl",
+    "JPEG XR": ".jxr .wdp",
+    "DICOM": ".dcm .dicom",
+    "NIfTI": ".nii .nii.gz",
+    "FITS": ".fits .fts",
+    "OpenEXR and Radiance": ".exr .hdr",
+    "microscope and slide": ".czi .nd2 .lif .lsm .oib .svs .ndpi .mrxs",
+    "vector": ".svg .eps .wmf .emf",
+    "GIMP and Krita": ".xcf .kra",
+}
+UNSUPPORTED = {suffix: kind for kind, suffixes in UNSUPPORTED_KINDS.items() for suffix in suffixes.split()}
+"""Refused by their suffix, because many are TIFFs inside, of which only a thumbnail would be read."""
 
 
 @dataclass
@@ -33,8 +48,15 @@ class Source:
 
 
 def read_file(root: Path, name: str) -> bytes:
+    """An image file's bytes. Raises UnreadableImage."""
+    if name.lower().endswith(tuple(UNSUPPORTED)):
+        kind = next(kind for suffix, kind in UNSUPPORTED.items() if name.lower().endswith(suffix))
+        raise UnreadableImage(f"{kind} files are not supported; convert it to JPEG, PNG or TIFF")
     try:
-        if (root / name).stat().st_size > MAX_FILE_BYTES:
+        status = (root / name).stat()
+        if not S_ISREG(status.st_mode):
+            raise UnreadableImage("it is not a file")
+        if status.st_size > MAX_FILE_BYTES:
             raise UnreadableImage(f"the file is over {MAX_FILE_BYTES >> 30} GiB")
         return (root / name).read_bytes()
     except OSError as error:

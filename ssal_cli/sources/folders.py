@@ -1,21 +1,23 @@
 """Folders of image files: nested freely, sorted into classes, or in TinyImageNet's layout."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
-from ssal_cli.sources.base import TEST_SPLITS, Source, Split, file_split
+from ssal_cli.sources.base import TEST_SPLITS, UNSUPPORTED, Source, Split, file_split
+from ssal_cli.sources.decode import SUFFIXES, has_image_signature
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
-OTHER_PHOTOS = (".heic", ".heif", ".avif", ".gif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm")
+IMAGE_SUFFIXES = (*SUFFIXES, *UNSUPPORTED)
+"""Kinds that cannot be read are listed too, so that they are reported."""
 PROJECT_MARKER = "journal.jsonl"
 
 
 def find_images(root: Path) -> list[str]:
     """Sorted relative paths. Hidden entries and ssal's own projects are left out."""
     names: list[str] = []
-    visited, others = set(), []
+    visited = set()
     for folder, subfolders, files in os.walk(root, onerror=_warn_unlisted, followlinks=True):
         real = os.path.realpath(folder)
         if real in visited or PROJECT_MARKER in files:
@@ -24,12 +26,20 @@ def find_images(root: Path) -> list[str]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         prefix = "" if Path(folder) == root else f"{Path(folder).relative_to(root).as_posix()}/"
-        visible = [prefix + name for name in files if not name.startswith(".")]
-        names += [name for name in visible if name.lower().endswith(IMAGE_SUFFIXES)]
-        others += [name for name in visible if name.lower().endswith(OTHER_PHOTOS)]
-    if others:
-        warn(f"{len(others):,} files such as {min(others)} are left out. Convert them to JPEG, PNG or TIFF.")
+        names += [prefix + name for name in files if not name.startswith(".") and is_image(folder, name)]
     return sorted(names)
+
+
+def is_image(folder: str | Path, name: str) -> bool:
+    """By the suffix, and by the first bytes where there is none, as after a download."""
+    if "." in name:
+        return name.lower().endswith(IMAGE_SUFFIXES)
+    path = Path(folder, name)
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return has_image_signature(file.read(12))
+    return False
 
 
 def _warn_unlisted(error: OSError) -> None:
@@ -40,7 +50,7 @@ def class_folders(root: Path, subfolder: str = "") -> Split:
     """Each image is labelled with the top folder that it lies in."""
     names = find_images(root / subfolder)
     if not names:
-        raise UsageError(f"There are no images ({', '.join(IMAGE_SUFFIXES)}) in {root / subfolder}.")
+        raise UsageError(f"There are no image files in {root / subfolder}.")
     labels = [name.partition("/")[0] if "/" in name else None for name in names]
     return file_split(root, [f"{subfolder}/{name}" if subfolder else name for name in names], labels)
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from ssal_cli.common.cache import cache_folder, caching
 from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.files import write_file
-from ssal_cli.sources.parquet import choose_shards
+from ssal_cli.sources.parquet import choose_shards, has_labels
 
 
 def download(address: str) -> Path:
@@ -25,10 +25,19 @@ def download(address: str) -> Path:
     try:
         files = HfApi().list_repo_files(repository, repo_type="dataset")
         shards = choose_shards(name for name in files if name.startswith(variant))
-        wanted = shards["train"] + shards["test"]
-        root = Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted))
+        wanted = list(shards.train)
+        for test in shards.tests or [[]]:
+            wanted += test
+            root = Path(snapshot_download(repository, repo_type="dataset", allow_patterns=wanted))
+            if test and has_labels([root / name for name in test]):
+                break
     except UsageError:
         raise
+    except errors.GatedRepoError:
+        raise UsageError(
+            f"{repository} is gated. Ask for access at {HfApi().endpoint}/datasets/{repository}, "
+            "then sign in with `hf auth login`."
+        ) from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise UsageError(f"The hub has no data set {repository!r} that you may read.") from None
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.

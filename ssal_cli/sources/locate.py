@@ -62,7 +62,7 @@ def open_files(path: Path) -> Split:
     if path.is_dir():
         return folders.class_folders(path.resolve())
     path = path.parent.resolve() / path.name
-    if path.suffix.lower() in folders.IMAGE_SUFFIXES:
+    if folders.is_image(path.parent, path.name):
         return file_split(path.parent, [path.name], [None])
     return _path_list(path).pool
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.sources.base import TEST_SPLITS, Source, Split, packed_split
@@ -18,20 +18,50 @@ from ssal_cli.sources.decode import UnreadableImage
 LABEL_COLUMNS = ("label", "fine_label", "labels")
 
 
-def choose_shards(files: Iterable[str]) -> dict[str, list[str]]:
-    """The `train` shards and those of the best test split, from relative paths."""
-    shards: dict[str, list[str]] = {}
+class Shards(NamedTuple):
+    """Relative paths of Parquet files."""
+
+    train: list[str]
+    tests: list[list[str]]
+    """Each split that may serve as the test set, the best first."""
+
+
+def choose_shards(files: Iterable[str]) -> Shards:
+    """Splits of other names, such as `train_noisy` beside `train`, are never mixed in."""
+    splits: dict[str, list[str]] = {}
     for name in sorted(file for file in files if file.endswith(".parquet")):
-        words = re.split(r"[-_./]", name.lower())
-        split = next((word for word in reversed(words) if word in ("train", "extra", *TEST_SPLITS)), "")
-        shards.setdefault(split, []).append(name)
-    train = shards.get("train") or shards.get("")
+        splits.setdefault(_split_of(name), []).append(name)
+
+    def named(split: str) -> list[str]:
+        if split in splits:
+            return splits[split]
+        # `cifar_train` is the train split if nothing else could be.
+        similar = [name for name in splits if split in name.split("_")]
+        if split == "train" and len(similar) > 1:
+            raise UsageError(f"The data set has several train splits: {', '.join(similar)}.")
+        return splits[similar[0]] if len(similar) == 1 and "train" not in splits else []
+
+    train = named("train") or splits.get("")
     if not train:
         raise UsageError("The data set has no Parquet files of a train split.")
     folders = sorted({str(PurePosixPath(name).parent) for name in train})
     if len(folders) > 1:
         raise UsageError(f"The data set has several variants: {', '.join(folders)}. Add one to its path.")
-    return {"train": train, "test": next((shards[name] for name in TEST_SPLITS if name in shards), [])}
+    return Shards(train, [shards for split in TEST_SPLITS if (shards := named(split))])
+
+
+def _split_of(path: str) -> str:
+    """The last piece of the path that has a split's word in it, without a shard's number."""
+    for piece in reversed(re.split(r"[-./]", path.lower())):
+        if {"train", "extra", *TEST_SPLITS} & set(piece.split("_")):
+            return re.sub(r"(_(\d+|of))+$", "", piece)
+    return ""
+
+
+def has_labels(paths: list[Path]) -> bool:
+    """Test splits of competitions have a label column that holds only -1."""
+    with _reading(paths[0].parent):
+        return any(_read_split("test", paths)[0].labels)
 
 
 @contextmanager
@@ -47,9 +77,9 @@ def _reading(folder: Path) -> Iterator[None]:
 def read_parquet(root: Path) -> Source:
     shards = choose_shards(path.relative_to(root).as_posix() for path in root.rglob("*.parquet"))
     with _reading(root):
-        pool, classes = _read_split("train", [root / name for name in shards["train"]])
-        test = _read_split("test", [root / name for name in shards["test"]])[0] if shards["test"] else None
-    return Source(pool, test if test and any(test.labels) else None, classes)
+        pool, classes = _read_split("train", [root / name for name in shards.train])
+        tests = (_read_split("test", [root / name for name in names])[0] for names in shards.tests)
+        return Source(pool, next((test for test in tests if any(test.labels)), None), classes)
 
 
 def _read_split(title: str, paths: list[Path]) -> tuple[Split, list[str]]:

@@ -1,7 +1,7 @@
 """The first look at a source's images: each is decoded once, into the cache."""
 
-import math
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +15,13 @@ from ssal_cli.common.progress import track
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import (
     Decoding,
+    DeepPixels,
+    Trait,
     UnreadableImage,
-    deep_values,
     digest_of,
-    is_deep,
-    kind_of,
     open_image,
     to_square,
+    white_for,
 )
 from ssal_cli.sources.stamps import UNKNOWN, stamp_of
 
@@ -33,6 +33,20 @@ BLANK_RANGE = 8
 """An image whose values span less, out of 255, shows next to nothing."""
 SMALL_SIDE = 96
 """Below it decoding is mostly Python, and threads only get in each other's way."""
+
+TRAIT_WORDS = {
+    Trait.DEEP: "over 8 bits",
+    Trait.GREY: "grey",
+    Trait.PALETTE: "palette",
+    Trait.CMYK: "CMYK",
+    Trait.ALPHA: "alpha on white",
+    Trait.CHANNEL_DROPPED: "alpha or fourth channel dropped",
+    Trait.FIRST_FRAME: "first frame or page only",
+    Trait.NEGATIVE: "lowest value taken for black",
+    Trait.PROFILE: "converted to sRGB",
+    Trait.BAD_PROFILE: "unusable colour profile ignored",
+    Trait.HDR: "HDR shown without tone mapping",
+}
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,6 +63,11 @@ class Scan:
     blank: list[str] = field(default_factory=list)
     clipped: list[str] = field(default_factory=list)
     modes: Counter[str] = field(default_factory=Counter)
+
+
+def kind_of(traits: Trait) -> str:
+    """How an image is stored, and what of it is lost, for people to read."""
+    return ", ".join(words for trait, words in TRAIT_WORDS.items() if trait in traits) or "RGB"
 
 
 def stored_decoding(side: int, white: float, image_size: int = 0) -> Decoding:
@@ -68,7 +87,11 @@ def in_chunks(work: Callable[[Item], Result], items: Sequence[Item], side: int) 
     with ThreadPoolExecutor(cores) as threads:
         for start in range(0, len(items), size):
             chunk = items[start : start + size]
-            yield list(map(work, chunk) if side < SMALL_SIDE else threads.map(work, chunk))
+            with warnings.catch_warnings():
+                # They are about odd metadata, and sizes that the decoder has a limit of its own for.
+                warnings.filterwarnings("ignore", module=r"PIL\.")
+                results = list(map(work, chunk) if side < SMALL_SIDE else threads.map(work, chunk))
+            yield results
 
 
 def survey(split: Split) -> tuple[int, float]:
@@ -77,7 +100,7 @@ def survey(split: Split) -> tuple[int, float]:
     def measure(name: str) -> tuple[int, float]:
         try:
             image = open_image(split.read(name))
-            return max(image.size), float(deep_values(image).max()) if is_deep(image) else 0
+            return max(image.size), image.pixels.peak if isinstance(image.pixels, DeepPixels) else 0
         except Exception:  # Damaged data raises almost any type, and the scan will name the file.
             return 0, 0
 
@@ -85,7 +108,7 @@ def survey(split: Split) -> tuple[int, float]:
     peak = max(peaks)
     if peak:  # 12-bit data in 16-bit files is common, and only the brightest image tells.
         peak = max(each for chunk in in_chunks(measure, split.names, max(sides)) for _, each in chunk)
-    white = 2.0 ** math.ceil(math.log2(min(peak, 2**32) + 1)) - 1 if peak > 0 else Decoding.white
+    white = white_for(peak) if peak > 0 else Decoding.white
     return max(sides) or STORED_SIDE, white
 
 
@@ -100,7 +123,7 @@ def scan(split: Split, rows: Sequence[int], decoding: Decoding) -> Scan:
             stamp = stamp_of(split.root / name) if split.root else UNKNOWN
             stored = split.read(name)
             digest, image = digest_of(stored), open_image(stored)
-            kind, deep = kind_of(image), is_deep(image)
+            kind, deep = kind_of(image.traits), Trait.DEEP in image.traits
             pixels = None if digest in known else to_square(image, decoding)
         except UnreadableImage as reason:
             found.unreadable[name] = str(reason)
