@@ -13,9 +13,9 @@ from benchmarks.networks import CACHED, config_of
 from benchmarks.synthetic import decoded_images
 from benchmarks.timing import seconds_per_call
 from ssal_cli.common.cache import cache_folder
-from ssal_cli.compute.devices import pick_device, pick_precision
+from ssal_cli.compute.devices import pick_device
 from ssal_cli.data.augment import Augment
-from ssal_cli.features.store import CachedFeatures
+from ssal_cli.features.cached import CachedFeatures
 
 TIMM_BATCH = 32
 MORE_ON_A_GPU = 16
@@ -26,7 +26,7 @@ def ssal_rate(bench: Bench, case: str = CACHED, precision: str = "auto") -> floa
     config, device = config_of(bench, case), pick_device(bench.device)
     count = bench.sizes.embedded * (1 if bench.device == "cpu" else MORE_ON_A_GPU)
     images, augment = decoded_images(count, bench.sizes.classes), Augment(config.augment)
-    features = CachedFeatures(images, config.encoder, augment, device, pick_precision(device, precision))
+    features = CachedFeatures(images, config.encoder, augment, device, precision)
     cached = cache_folder() / "features"
 
     def embed() -> None:

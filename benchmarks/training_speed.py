@@ -10,11 +10,11 @@ from benchmarks.bench import Bench
 from benchmarks.networks import CASES, config_of, stand_in
 from benchmarks.synthetic import SIDE, decoded_images
 from benchmarks.timing import seconds_per_call
-from ssal_cli.compute.devices import pick_device, pick_precision
+from ssal_cli.compute.devices import pick_device
 from ssal_cli.data.augment import Augment, AugmentConfig
 from ssal_cli.data.batch import Task, View
-from ssal_cli.encoders.backbones import Backbone
-from ssal_cli.features.store import CachedFeatures
+from ssal_cli.encoders import EncoderSpec, open_encoder
+from ssal_cli.features.cached import CachedFeatures
 from ssal_cli.training.feeds import ImageFeed
 from ssal_cli.training.trainer import Trainer
 
@@ -41,8 +41,8 @@ def count_weights(network: nn.Module) -> int:
 def step(bench: Bench, case: str, *changes: tuple[str, object]) -> Step:
     config, device = config_of(bench, case, **dict(changes)), pick_device(bench.device)
     classes, images = bench.sizes.classes, decoded_images(bench.sizes.step_pool, bench.sizes.classes)
-    backbone = Backbone(stand_in(bench, CASES[case].width), SIDE, "random")
-    features = CachedFeatures(images, backbone, Augment(config.augment), device, pick_precision(device))
+    backbone = open_encoder(EncoderSpec(name=stand_in(bench, CASES[case].width), size=SIDE, weights="random"))
+    features = CachedFeatures(images, backbone, Augment(config.augment), device)
     rows = torch.arange(LABELS_A_CLASS * classes)
     trainer = Trainer(config, Task(classes, len(images), rows, rows % classes), features, images, device)
     loop = trainer.build_loop(len(trainer.phases) - 1, torch.ones(len(images)))

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import timm
 import torch
+from encoder_support import encoder_of
 from safetensors.torch import save_file
 from support import MODES
 from torch.nn import functional as F
 
 from ssal_cli.compute.frozen import frozen
 from ssal_cli.config.resolve import resolve
-from ssal_cli.encoders import backbones, positions
-from ssal_cli.encoders.backbones import Backbone
+from ssal_cli.encoders import positions, timm_models
 from ssal_cli.encoders.shapes import draw_shapes
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.inputs import config_of
@@ -26,7 +26,7 @@ def weights_of(name, file, seed=0):
 @pytest.mark.parametrize("name", ["test_vit", "test_vit2", "test_vit3", "test_resnet"])
 @pytest.mark.parametrize("side", [12, 32, 50])
 def test_an_encoder_equals_the_plain_model(name, side):
-    encoder = Backbone(name, 32, "random").load()
+    encoder = encoder_of(name, 32, "random").load()
     plain = timm.create_model(name, num_classes=0, **({"img_size": 32} if "vit" in name else {})).eval()
     plain.load_state_dict(encoder.body.state_dict())
     pixels = 255 * torch.rand(3, 3, side, side, generator=torch.Generator().manual_seed(0))
@@ -44,7 +44,7 @@ def test_an_encoder_equals_the_plain_model(name, side):
 @pytest.mark.parametrize("name", ["test_vit", "test_vit3", "test_convnext"])
 def test_a_frozen_encoder_gives_the_same_features_on_several_cores(name):
     encoder, pixels, threads = (
-        Backbone(name, 32, "random").load(),
+        encoder_of(name, 32, "random").load(),
         255 * torch.rand(11, 3, 32, 32),
         torch.get_num_threads(),
     )
@@ -59,13 +59,13 @@ def test_a_frozen_encoder_gives_the_same_features_on_several_cores(name):
 
 
 def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(backbones, "FULL_SIZE", 64)
+    monkeypatch.setattr(timm_models, "FULL_SIZE", 64)
     for name, value in {"IMAGES": 64, "STEPS": 40, "RATE": 3e-3}.items():
         monkeypatch.setattr(positions, name, value)
     file, rng = weights_of("test_vit", tmp_path / "vit.safetensors"), np.random.default_rng(1)
-    resampled, fitted = Backbone("test_vit", 32, file), Backbone("test_vit", 32, file, fitted=True)
+    resampled, fitted = encoder_of("test_vit", 32, file), encoder_of("test_vit", 32, file, fitted=True)
     unseen = torch.stack([draw_shapes(32, rng) for _ in range(64)])
-    wanted = Backbone("test_vit", 64, file).load()(unseen)
+    wanted = encoder_of("test_vit", 64, file).load()(unseen)
 
     def distance(backbone):
         return (backbone.load()(unseen) - wanted).square().mean().item()
@@ -75,7 +75,7 @@ def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, mo
     assert first < 0.9 * distance(resampled) and fitted.key != resampled.key
     before, after = resampled.load().body.state_dict(), fitted.load().body.state_dict()
     assert [name for name in before if not before[name].equal(after[name])] == ["pos_embed"]
-    monkeypatch.delattr(backbones, "fit_positions")
+    monkeypatch.delattr(positions, "fit_positions")
     assert distance(fitted) == pytest.approx(first)
 
 
@@ -90,16 +90,16 @@ def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, mo
     ],
 )
 def test_only_a_pretrained_dinov2_on_small_images_is_fitted(settings, fitted):
-    assert resolve({"preset": "fast"} | settings).encoder.fitted == fitted
+    assert resolve({"preset": "fast"} | settings).encoder.spec.fitted == fitted
 
 
 def test_a_model_from_before_a_setting_does_not_get_the_presets_value(ssal, features):
     ssal("init", features, "--per-class", 1)
     ssal("train", "--preset", "fast", "--steps", 2)
     model = Project(ssal.project).state.model
-    assert config_of(model).encoder.fitted
+    assert config_of(model).encoder.spec.fitted
     del model.settings["fit_positions"]
-    assert not config_of(model).encoder.fitted
+    assert not config_of(model).encoder.spec.fitted
 
 
 def test_replaced_weights_are_not_paired_with_the_old_head(ssal, tmp_path):

@@ -202,11 +202,11 @@ def test_the_cache_keeps_what_an_interrupted_job_had_computed():
 
 
 def test_projects_share_features(ssal, photos, tmp_path, monkeypatch):
-    from ssal_cli.encoders.backbones import Backbone
+    from ssal_cli.encoders.base import Encoder
 
     ssal("init", photos, "--per-class", 1)
     ssal("train", *MODES["head"])
     other = ssal.at(tmp_path / "other")
     other("init", photos, "--per-class", 2, "--seed", 3, "--pool-size", 40)
-    monkeypatch.delattr(Backbone, "load")
+    monkeypatch.delattr(Encoder, "_seeded_build")
     assert other("train", *MODES["head"])["labeled"] == 6

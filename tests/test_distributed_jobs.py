@@ -17,7 +17,8 @@ from support import MODES, QUICK, python
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.launch import launch
 from ssal_cli.compute.devices import pick_device
-from ssal_cli.encoders.backbones import Backbone, EncoderModule
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.project.hdf5 import read_array
 from ssal_cli.project.store import Project
 from ssal_cli.training.loop import Loop
@@ -152,7 +153,7 @@ def images_embedded(*arguments):
     forward, sizes = EncoderModule.forward, []
     EncoderModule.forward = lambda encoder, images: sizes.append(len(images)) or forward(encoder, images)
     command(*arguments)
-    return sum(sizes) - 1  # One image measures the width.
+    return sum(size for size in sizes if size > 1)  # Single images measure the width.
 
 
 @pytest.mark.parametrize("caches", [("one", "one"), ("first", "second")])
@@ -168,7 +169,7 @@ def test_embedding_is_divided_and_every_cache_gets_all_of_it(ssal, photos, tmp_p
     counts = results(job(images_embedded, ssal.project, *train, machines=machines))
     # A plain and a strong view of 21 each. The one that both are dealt may be in a shared cache by then.
     assert all(40 <= count <= 42 for count in counts)
-    monkeypatch.delattr(Backbone, "load")
+    monkeypatch.delattr(Encoder, "load")
     for name in set(caches):
         monkeypatch.setenv("SSAL_CACHE_DIR", str(tmp_path / name))
         np.testing.assert_allclose(embeddings(), alone, atol=0.02)

@@ -7,7 +7,8 @@ from method_support import SIDE, WIDTH, Clusters, accepts, tiny_trainer
 from torch import nn
 
 from ssal_cli.cli.torchrun import together
-from ssal_cli.encoders.backbones import Backbone, EncoderModule
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.methods import METHODS
 from ssal_cli.training import feeds
 from ssal_cli.training.loop import Loop
@@ -37,7 +38,7 @@ def settings_of(name, tune, labeled, ratio):
 
 def train_each(names, tune, noisy, labeled=3, ratio=3):
     """For each method: its state and last gradients after each stage, and the pool's logits."""
-    Backbone.load = lambda *_: small_encoder(noisy)
+    Encoder.load = lambda *_: small_encoder(noisy)
     run, states = Loop.run, {name: {} for name in names}
 
     def recording(loop, *arguments):
@@ -100,7 +101,7 @@ def test_a_batch_may_be_smaller_than_the_number_of_ranks():
 def dropout_masks():
     """What this rank's dropout dropped in each pass."""
     encoder, passes = small_encoder(noisy=True), []
-    Backbone.load = lambda *_: encoder
+    Encoder.load = lambda *_: encoder
     encoder.body[3].register_forward_hook(lambda layer, inputs, out: passes.append(out == 0))
     with together(as_json=False):
         tiny_trainer("vat", "full", steps=2).run()

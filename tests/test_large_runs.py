@@ -8,7 +8,7 @@ from method_support import Clusters, last_loop, tiny_trainer
 from support import MODES, QUICK
 
 from ssal_cli.common.errors import SsalError
-from ssal_cli.encoders.backbones import EncoderModule
+from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.training import feeds
 from ssal_cli.training.objective import Objective
 

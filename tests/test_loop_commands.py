@@ -174,11 +174,11 @@ def test_a_timm_model_loads_local_weights(ssal, photos, tmp_path):
     import torch
     from safetensors.torch import save_file
 
-    from ssal_cli.encoders.backbones import Backbone
+    from ssal_cli.encoders import EncoderSpec, open_encoder
 
     model, file = timm.create_model("test_vit"), tmp_path / "vit.safetensors"
     save_file(model.state_dict(), file)
-    body = Backbone("test_vit", 32, str(file)).load().body
+    body = open_encoder(EncoderSpec(name="test_vit", size=32, weights=str(file))).load().body
     assert torch.equal(body.blocks[0].attn.qkv.weight, model.blocks[0].attn.qkv.weight)
     ssal("init", photos, "--per-class", 1)
     options = ("--backbone", "test_vit", "--weights", file, "--image-size", 32, "--set", "head.steps=5")

@@ -18,12 +18,12 @@ def fetch(source: str | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {"source": source, "images": None, "backbone": None}
     if overrides:
         from ssal_cli.config.resolve import resolve
-        from ssal_cli.encoders.backbones import PRETRAINED
+        from ssal_cli.encoders.spec import PRETRAINED
 
         encoder = resolve({**overrides, "device": "cpu"}).encoder
-        if encoder.weights == PRETRAINED:
-            encoder.load()
-            result["backbone"] = encoder.name
+        if encoder.spec.weights == PRETRAINED:
+            encoder.fetch()
+            result["backbone"] = encoder.spec.name
     if source:
         opened = open_source(source, labeled=True)
         result["images"] = len(opened.pool.names) + (len(opened.test.names) if opened.test else 0)

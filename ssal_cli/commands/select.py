@@ -142,7 +142,7 @@ def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -
 
 def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> None:
     config = config_of(model, inputs.config.device)
-    if inputs.images is not None and config.encoder != inputs.config.encoder:
+    if inputs.images is not None and config.encoder_spec != inputs.config.encoder_spec:
         raise UsageError(
             f"The model was trained on {config.backbone} at {config.image_size} pixels, and selection "
             "uses its embeddings. To change the backbone, run `ssal train` first."

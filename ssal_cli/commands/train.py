@@ -101,7 +101,7 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
                 "folder": str(folder.relative_to(project.folder)),
                 "classes": classes,
                 "checksum": checksum(folder / WEIGHTS),
-                "backbone_key": config.encoder.key,
+                "backbone_key": _encoder_key(project, config),
             }
             | {"settings": config.model_dump(), "remembered": remembered, "last_step": trained.log}
             | {"predicted": predicted.tolist(), "hardware": hardware}
@@ -132,8 +132,14 @@ def _task(project: Project) -> tuple[Task, list[str]]:
     ), classes
 
 
+def _encoder_key(project: Project, config: TrainConfig) -> str | None:
+    """Ready-made features have no encoder, and asking for its key would download one."""
+    return None if project.state.side is None else config.encoder.key
+
+
 def _identity(project: Project, config: TrainConfig, task: Task) -> str:
-    digest = hashlib.sha256(json.dumps([__version__, config.model_dump(), config.encoder.key]).encode())
+    settings = [__version__, config.model_dump(), _encoder_key(project, config)]
+    digest = hashlib.sha256(json.dumps(settings).encode())
     for array in (project.pool.digests, task.labeled_rows.numpy(), task.targets.numpy()):
         digest.update(array.tobytes())
     return digest.hexdigest()

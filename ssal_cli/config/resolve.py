@@ -10,7 +10,7 @@ from ssal_cli.common.settings import flatten
 from ssal_cli.compute.devices import pick_device
 from ssal_cli.config.presets import FROM_SCRATCH, PRESETS
 from ssal_cli.encoders import wide_resnet
-from ssal_cli.encoders.backbones import PRETRAINED, RANDOM
+from ssal_cli.encoders.spec import PRETRAINED, RANDOM
 from ssal_cli.training.config import TrainConfig, settings_for
 
 

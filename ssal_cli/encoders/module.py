@@ -8,11 +8,23 @@ from torch.nn import functional as F
 
 from ssal_cli.compute.devices import autocast
 
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 def resizing(side: int, size: int) -> Tensor:
     """Bicubic resizing as a matrix. It is quicker, and exact in runtimes that have no antialiasing."""
     identity = torch.eye(side)[None, None]
     return F.interpolate(identity, (size, side), mode="bicubic", antialias=side > size)[0, 0]
+
+
+def at_size(pixels: Tensor, size: int) -> Tensor:
+    """Square images as floats of this size. Those that shrink are rounded to bytes, as in training."""
+    side, pixels = pixels.shape[-1], pixels.float()
+    if side == size:
+        return pixels
+    matrix = resizing(side, size).to(pixels.device)
+    resized = matrix @ pixels @ matrix.T
+    return resized.round_().clamp_(0, 255) if side > size else resized
 
 
 class EncoderModule(nn.Module):
@@ -59,7 +71,10 @@ class EncoderModule(nn.Module):
 
 def is_plain_transformer(body: Any) -> bool:
     """timm's own vision transformer. Asked by name, since importing timm takes seconds."""
-    return type(body).__name__ == "VisionTransformer" and type(body.blocks[-1]).__name__ == "Block"
+    kind = type(body)
+    if (kind.__module__, kind.__name__) != ("timm.models.vision_transformer", "VisionTransformer"):
+        return False
+    return type(body.blocks[-1]).__name__ == "Block"
 
 
 def _class_token(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:

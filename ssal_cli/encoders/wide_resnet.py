@@ -5,6 +5,9 @@ import re
 from torch import Tensor, nn
 
 from ssal_cli.common.errors import UsageError
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.module import EncoderModule
+from ssal_cli.encoders.spec import PRETRAINED
 
 NAME = re.compile(r"wrn[-_](\d+)[-_]([1-9]\d?)", re.IGNORECASE)
 FOUR_STAGE_DEPTH = 37
@@ -47,3 +50,21 @@ class WideResNet(nn.Sequential):
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 nn.init.kaiming_normal_(module.weight, 0.1, mode="fan_out")
+
+
+class WideResNetEncoder(Encoder):
+    def build(self, drop_path: float) -> EncoderModule:
+        match = NAME.fullmatch(self.spec.name)
+        assert match
+        body = WideResNet(*map(int, match.groups()))
+        if self.spec.weights == PRETRAINED:
+            raise self._never_pretrained()
+        if self.spec.weights_file:
+            self._load_weights_file(body)
+        return EncoderModule(body, self.spec.size, (0.5,) * 3, (0.25,) * 3)
+
+    def pretrained_identity(self) -> str:
+        raise self._never_pretrained()
+
+    def _never_pretrained(self) -> UsageError:
+        return UsageError(f"{self.spec.name} has no pretrained weights. Use --tune full, or --weights FILE.")

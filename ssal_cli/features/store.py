@@ -1,42 +1,60 @@
-"""What a frozen backbone makes of each image, computed once for all projects."""
+"""The contract of a feature store, and the store of features that came ready-made."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ssal_cli.common.cache import ArrayCache, cache_folder
-from ssal_cli.common.errors import SsalError
-from ssal_cli.common.launch import launch
-from ssal_cli.compute import ranks
-from ssal_cli.compute.frozen import frozen
-from ssal_cli.data.augment import Augment
-from ssal_cli.data.images import Images
-from ssal_cli.data.passes import views_of
-from ssal_cli.encoders.backbones import Backbone
-from ssal_cli.encoders.module import EncoderModule
 
+class Features(ABC):
+    """Frozen features of a list of images, which `rows` index.
 
-class Features(Protocol):
-    """Frozen features of a list of images, as float32 on the host. The caller may change them in place."""
+    They come as float32 on the host, and the caller may change them in place. One thread may `fill` while
+    others read. Under torchrun, `plain` and `strong` divide the work, so every rank must call them.
+    """
 
     augmented: bool
     """Whether strong views exist. Ready-made features have none."""
 
-    def plain(self) -> Tensor: ...
+    @abstractmethod
+    def available(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, whether `get` has it without computing."""
 
-    def strong(self, rows: np.ndarray, view: int) -> Tensor: ...
+    @abstractmethod
+    def get(self, rows: np.ndarray) -> Tensor:
+        """The rows' features. Those that are missing are computed and kept."""
+
+    @abstractmethod
+    def fill(self, rows: np.ndarray) -> None:
+        """Make the rows available, in their order, with one batch in memory. A kill loses only that batch."""
+
+    @abstractmethod
+    def plain(self) -> Tensor:
+        """The features of every image."""
+
+    @abstractmethod
+    def strong(self, rows: np.ndarray, view: int) -> Tensor:
+        """The features of one strongly augmented view of each row, the same on every call."""
 
 
-class ReadyFeatures:
+class ReadyFeatures(Features):
     augmented = False
 
     def __init__(self, read: Callable[[], np.ndarray]) -> None:
+        """`read` gives a new float32 array of all rows."""
         self._read = read
+
+    def available(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows), bool)
+
+    def get(self, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(self._kept[rows])
+
+    def fill(self, rows: np.ndarray) -> None:
+        """Nothing is ever missing."""
 
     def plain(self) -> Tensor:
         return torch.from_numpy(self._read())
@@ -44,63 +62,7 @@ class ReadyFeatures:
     def strong(self, rows: np.ndarray, view: int) -> Tensor:
         return self.plain()[rows]
 
-
-class CachedFeatures:
-    augmented = True
-
-    def __init__(
-        self,
-        images: Images,
-        backbone: Backbone,
-        augment: Augment,
-        device: torch.device,
-        precision: torch.dtype,
-    ) -> None:
-        self.images, self.backbone, self.augment = images, backbone, augment
-        self.device, self.precision = device, precision
-        self._folder = f"features/{backbone.key}-{images.name}"
-
-    def plain(self) -> Tensor:
-        return self._fetch("plain", np.arange(len(self.images)), "Embedding images")
-
-    def strong(self, rows: np.ndarray, view: int) -> Tensor:
-        policy = hashlib.sha256(self.augment.config.model_dump_json().encode()).hexdigest()[:8]
-        return self._fetch(f"strong-{policy}-{view}", rows, f"Embedding strong view {view + 1}")
-
     @cached_property
-    def _encoder(self) -> EncoderModule:
-        encoder = self.backbone.load(device=self.device).to(self.device)
-        encoder.body.to(self.precision)
-        return encoder
-
-    @cached_property
-    def _width(self) -> int:
-        """From the name of a cached file where there is one, which spares loading the backbone."""
-        cached = next((cache_folder() / self._folder).glob("plain.*.bin"), None)
-        return int(cached.suffixes[0][1:]) if cached else self._encoder.width
-
-    def _fetch(self, view: str, rows: np.ndarray, description: str) -> Tensor:
-        cache = ArrayCache(f"{self._folder}/{view}.{self._width}.bin", (self._width,), np.float16)
-        own = self._embed(cache, view, rows[ranks.share(len(rows))], description)
-        whole = ranks.gather(own, len(rows))
-        if ranks.count() > 1 and launch().local_rank == 0:
-            # A machine with a cache of its own keeps the others' shares too, for the commands that follow.
-            cache.fetch(self.images.digests[rows], lambda missing: iter([whole.numpy()[missing]]))
-        return whole
-
-    def _embed(self, cache: ArrayCache, view: str, rows: np.ndarray, description: str) -> Tensor:
-        def compute(missing: np.ndarray) -> Iterator[np.ndarray]:
-            batches = views_of(self.images, rows[missing], self.backbone.size, self.device, description)
-            with frozen(self._encoder) as encode:
-                for chosen, pixels in batches:
-                    if view != "plain":
-                        pixels = self.augment.strong(pixels, self.images.draws(chosen, view))
-                    features = encode(pixels).half().cpu().numpy()
-                    if not np.isfinite(features).all():
-                        raise SsalError(
-                            f"{self.backbone.name} gives features that are not finite in 16 bits."
-                        )
-                    yield features
-
-        out = np.empty((len(rows), self._width), np.float32)
-        return torch.from_numpy(cache.fetch(self.images.digests[rows], compute, out))
+    def _kept(self) -> np.ndarray:
+        """Only `get` keeps a copy: training on `plain` must not hold a large pool twice."""
+        return self._read()

@@ -8,8 +8,9 @@ from pydantic import Field
 from ssal_cli.classifier.network import NetworkConfig
 from ssal_cli.common.settings import Count, Fraction, Rate, Settings, Weight, validate
 from ssal_cli.data.augment import AugmentConfig
-from ssal_cli.encoders.backbones import PRETRAINED, RANDOM, Backbone
-from ssal_cli.encoders.positions import FULL_SIZE
+from ssal_cli.encoders import open_encoder
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.spec import FULL_SIZE, PRETRAINED, RANDOM, EncoderSpec
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
@@ -65,10 +66,15 @@ class TrainConfig(Settings, Generic[MethodConfig]):
         return self.weights == RANDOM and self.tune == "full"
 
     @property
-    def encoder(self) -> Backbone:
+    def encoder_spec(self) -> EncoderSpec:
         # Measured on DINOv2, whose published table is far finer than the grids that it learnt from.
         fits = "dinov2" in self.backbone and self.weights != RANDOM and self.image_size < FULL_SIZE
-        return Backbone(self.backbone, self.image_size, self.weights, self.fit_positions and fits)
+        fitted = self.fit_positions and fits
+        return EncoderSpec(name=self.backbone, size=self.image_size, weights=self.weights, fitted=fitted)
+
+    @property
+    def encoder(self) -> Encoder:
+        return open_encoder(self.encoder_spec)
 
 
 def settings_for(method: type[Method], values: Mapping[str, Any]) -> TrainConfig:

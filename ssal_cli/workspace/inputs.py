@@ -15,7 +15,8 @@ from ssal_cli.common.settings import flatten
 from ssal_cli.compute.devices import pick_device, pick_precision
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.images import Images
-from ssal_cli.features.store import CachedFeatures, Features, ReadyFeatures
+from ssal_cli.features.cached import CachedFeatures
+from ssal_cli.features.store import Features, ReadyFeatures
 from ssal_cli.methods import load_method
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.outputs import RETRAIN, weights_file
@@ -48,7 +49,7 @@ class Inputs:
         if self.images is None:
             return ReadyFeatures(self._catalog.features)
         augment = Augment(self.config.augment)
-        return CachedFeatures(self.images, self.config.encoder, augment, self.device, self.precision)
+        return CachedFeatures(self.images, self.config.encoder, augment, self.device, self.config.precision)
 
     def remember(self, name: str, compute: Callable[[], torch.Tensor]) -> torch.Tensor:
         """Cache a tensor that depends on these images' frozen features alone."""
@@ -76,8 +77,11 @@ def config_of(model: Model, device: str = "auto") -> TrainConfig:
 
 
 def load_network(project: Project, model: Model, config: TrainConfig) -> Network:
-    if model.backbone_key not in (None, config.encoder.key):
-        raise SsalError(f"{config.weights} is not the file that the model was trained with. {RETRAIN}")
+    # Format 1 did not record which pretrained weights a model had.
+    recorded = model.backbone_key and not model.backbone_key.endswith("-pretrained")
+    if recorded and model.backbone_key != config.encoder.key:
+        weights = config.encoder_spec.weights_file or f"The weights file of {config.backbone}"
+        raise SsalError(f"{weights} is not the file that the model was trained with. {RETRAIN}")
     path = weights_file(project, model)
     try:
         state = load_file(path)
