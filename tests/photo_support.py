@@ -39,7 +39,7 @@ def truth(ssal):
 
 def answer(folder, labels):
     with (folder / "answers.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("id", "label"), *labels.items()])
+        csv.writer(file).writerows([("ssal_id", "label"), *labels.items()])
     return folder / "answers.csv"
 
 

@@ -31,8 +31,9 @@ def import_labels(project: Project, file: Path, new_classes: Sequence[str] = ())
     answers = read_answers(file)
     with project.writing():
         state = project.state
-        new_classes = new_names(new_classes, state.classes)
-        matched = Matcher(_finder(project), [*state.classes, *new_classes], state.former).match(answers, file)
+        as_written, new_classes = new_classes, new_names(new_classes, state.classes)
+        matcher = Matcher(_finder(project), [*state.classes, *new_classes], state.former, as_written)
+        matched = matcher.match(answers, file)
         labels = {image: label for image, label in matched.items() if label}
         require_unchanged(project, [image for image in labels if labels[image] != state.label_of(image)])
         # A skip in another tool never takes a label away.
@@ -72,9 +73,12 @@ def _finder(project: Project) -> Finder:
     state, images, ever = project.state, project.images, project.catalog("ever")
     replaced = [ever.paths[row] for row in ever.rows_of(list(state.gone))] if state.gone else []
     unreadable = [path for part in state.parts for path in part.unreadable]
-    return Finder(
-        images.ids.tolist(), images.paths, images.digests.tolist(), state.parts[0].root, replaced, unreadable
+    ids, digests, batches = (
+        images.ids.tolist(),
+        images.digests.tolist(),
+        [state.batch.ids] if state.batch else [],
     )
+    return Finder(ids, images.paths, digests, state.parts[0].root, replaced, unreadable, batches)
 
 
 def standing(project: Project, changes: dict[str, Any]) -> dict[str, Any]:

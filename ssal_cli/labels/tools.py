@@ -7,6 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from ssal_cli.labels.formats.cvat import CHECKED
+
 Suggestions = Mapping[int, tuple[str, float]]
 IMAGES = "images"
 
@@ -51,11 +53,15 @@ def label_studio_steps(out: Path) -> list[str]:
 
 
 def cvat(names: Mapping[int, str], classes: Sequence[str], hints: Suggestions) -> dict[str, bytes]:
-    files = {
-        "labels.json": json.dumps(
-            [{"name": name, "type": "tag", "attributes": []} for name in classes]
-        ).encode()
+    box = {
+        "name": CHECKED,
+        "input_type": "checkbox",
+        "mutable": False,
+        "values": ["false"],
+        "default_value": "false",
     }
+    labels = [{"name": name, "type": "tag", "attributes": [box] if hints else []} for name in classes]
+    files = {"labels.json": json.dumps(labels).encode()}
     root = Element("annotations")
     SubElement(root, "version").text = "1.1"
     for frame, (image, name) in enumerate(sorted(names.items())):
@@ -66,11 +72,16 @@ def cvat(names: Mapping[int, str], classes: Sequence[str], hints: Suggestions) -
 
 
 def cvat_steps(out: Path) -> list[str]:
-    suggestions = f" To start from the model's guesses, upload {out / 'suggestions.xml'} as CVAT 1.1."
+    tag = "3. Give each image one tag."
+    if (out / "suggestions.xml").exists():
+        tag += (
+            f" To start from the model's guesses, upload {out / 'suggestions.xml'} as CVAT 1.1, "
+            f"and tick '{CHECKED}' on each tag that you keep or change."
+        )
     return [
         f"1. Create a task. Under Labels > Raw, paste {out / 'labels.json'}",
         f"2. Upload the files in {out / IMAGES}",
-        "3. Give each image one tag." + suggestions * (out / "suggestions.xml").exists(),
+        tag,
         "4. Export as 'CVAT for images 1.1', and run `ssal label FILE`.",
     ]
 
