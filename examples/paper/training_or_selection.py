@@ -22,7 +22,7 @@ def cross(folder: Path, arm: Arm, seed: int, result: Path) -> None:
         api.init(protocol["source"], work, seed=seed, **start)
     events = [each for each in read_run(run_file(folder, arm, seed))["journal"] if each["event"] == "labels"]
     answers = [pair for event in events for pair in event["labels"]]
-    (work / "picks.csv").write_bytes(format_table(("id", "label"), answers))
+    (work / "picks.csv").write_bytes(format_table(("ssal_id", "label"), answers))
     project = api.Project(work)
     project.label(work / "picks.csv")
     settings = {key: value for key, value in protocol["overrides"].items() if not key.startswith("strategy.")}
