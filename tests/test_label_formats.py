@@ -104,6 +104,7 @@ DOUBTFUL = [
     ("a.csv", "id,path,label,confidence,source,next\n0,day/a.jpg,fox,0.9,predicted,deer\n", "own guess"),
     ("a.csv", "path,label,kind\nday/a.jpg,,fox\n", "holds no labels"),
     ("a.csv", "filename,deer,fox\na.jpg,1,1\n", "both 'deer' and 'fox'"),
+    ("a.csv", "file,deer,fox\na,1,0\nb,0,1\nc,0,x\n", "line 4: 'fox' must be 0 or 1"),
     ("a.csv", "1,2\n0,1\n", "Give it a header"),
     ("a.csv", "id,label\n1,fox\n", "given out no ids yet"),
     ("a.csv", "image_id,label\n1,fox\n", "no pool image has the path '1'"),

@@ -11,6 +11,7 @@ from ssal_cli.commands.status import status, with_duplicates
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import Intake, choose_rows, in_folders, take_features, take_images
+from ssal_cli.ingest.share import share_rows
 from ssal_cli.labels.answers import Matcher
 from ssal_cli.labels.finder import SENT_NAME, Finder
 from ssal_cli.labels.formats import read_answers
@@ -34,6 +35,7 @@ def init(
     pool_size: int | None = None,
     seed: int = 0,
     hold_out: Sequence[str] = (),
+    cut_test: bool = False,
 ) -> dict[str, Any]:
     """Everything is read and checked before the first byte of the project is written."""
     require_vacant(folder)
@@ -51,10 +53,10 @@ def init(
     size = None if labels else pool_size
     order: list[str]
     if source.lower().endswith(".npz"):
-        pool, held_out = _read_features(source, test, simulation, size, seed)
+        pool, held_out = _read_features(source, test, simulation, size, seed, cut_test)
         side, white, order = None, 0.0, []
     else:
-        pool, held_out, side, white, order = _read_images(source, test, simulation, size, seed)
+        pool, held_out, side, white, order = _read_images(source, test, simulation, size, seed, cut_test)
 
     pools = [pool]
     given: dict[int, str] = {}
@@ -158,12 +160,16 @@ def _hold_out(pools: list[Intake], names: Sequence[str]) -> tuple[list[str], lis
 
 
 def _read_features(
-    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int
+    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int, cut_test: bool
 ) -> tuple[Intake, Intake | None]:
     if test:
         raise UsageError("Put the test set into the same file, as 'test_embeddings' and 'test_labels'.")
     pool, held_out = read_features(Path(source))
     _require_labels(pool.labels, source, simulation)
+    if cut_test and not held_out:
+        share = share_rows(pool.labels)
+        rest = choose_rows(pool.labels, simulation, pool_size, seed, without=share)
+        return take_features(source, "pool", pool, rest), take_features(source, "pool", pool, share)
     return (
         take_features(source, "pool", pool, choose_rows(pool.labels, simulation, pool_size, seed)),
         take_features(source, "test", held_out, choose_rows(held_out.labels, True)) if held_out else None,
@@ -171,7 +177,7 @@ def _read_features(
 
 
 def _read_images(
-    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int
+    source: str, test: str | None, simulation: bool, pool_size: int | None, seed: int, cut_test: bool
 ) -> tuple[Intake, Intake | None, int, float, list[str]]:
     opened = open_source(source, labeled=simulation)
     _require_labels(opened.pool.labels, source, simulation)
@@ -185,8 +191,9 @@ def _read_images(
 
     side, white = survey(opened.pool)
     decoding = stored_decoding(side, white)
-    rows = choose_rows(opened.pool.labels, simulation, pool_size, seed)
-    held_out = None
+    share = share_rows(opened.pool.labels) if cut_test and not test_split else None
+    rows = choose_rows(opened.pool.labels, simulation, pool_size, seed, without=share)
+    held_out = None if share is None else take_images(source, "pool", opened.pool, share, decoding)
     if test_split:
         held_out = take_images(
             test_source, test_name, test_split, choose_rows(test_split.labels, True), decoding

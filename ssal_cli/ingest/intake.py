@@ -51,11 +51,17 @@ class Intake:
 
 
 def choose_rows(
-    labels: list[str | None], labeled_only: bool, size: int | None = None, seed: int = 0
+    labels: list[str | None],
+    labeled_only: bool,
+    size: int | None = None,
+    seed: int = 0,
+    without: np.ndarray | None = None,
 ) -> np.ndarray:
     rows = np.flatnonzero([label is not None or not labeled_only for label in labels])
     if len(rows) < len(labels):
         warn(f"{len(labels) - len(rows):,} images have no label in the source and are left out.")
+    if without is not None:
+        rows = np.setdiff1d(rows, without)
     if size is not None and size < len(rows):
         rows = np.sort(np.random.default_rng([seed, 0]).choice(rows, size, replace=False))
     if len(rows) > MAX_IMAGES:

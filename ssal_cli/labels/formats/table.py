@@ -110,9 +110,7 @@ def _label_reader(table: Table, taken: set[str]) -> tuple[Labels, bool]:
     if column is None and len(ticks) > 1 and set(possible) <= set(ticks):
         # Roboflow has a column for images without a class.
         classes = {name: table.titles[name] for name in ticks if name != "unlabeled"}
-        return lambda row: [
-            title for name, title in classes.items() if row.cells[name].lower() in TICKED
-        ], True
+        return lambda row: _ticked(table, row, classes), True
     chosen = column or _only_candidate(table, possible, others)
     return lambda row: _classes_in_cell(row.cells.get(chosen, ""), table), False
 
@@ -120,8 +118,17 @@ def _label_reader(table: Table, taken: set[str]) -> tuple[Labels, bool]:
 def _holds_ticks(table: Table, name: str) -> bool:
     if name in ("id", "index", "fold", "deleteflag") or name.startswith(("#", "unnamed:")):
         return False
-    values = {value.lower() for value in table.values(name)}
-    return bool(values) and values <= TICKED | UNTICKED
+    values = [row.cells[name].lower() for row in table.rows if row.cells[name]]
+    return 2 * sum(value in TICKED or value in UNTICKED for value in values) > len(values)
+
+
+def _ticked(table: Table, row: Row, classes: dict[str, str]) -> list[str]:
+    """Of the columns' titles, those with a 1 in this row."""
+    cells = {title: row.cells[name] for name, title in classes.items()}
+    for title, cell in cells.items():
+        if cell.lower() not in TICKED and cell.lower() not in UNTICKED:
+            raise UsageError(f"{table.file}, {table.place(row)}: {title!r} must be 0 or 1, not {cell!r}.")
+    return [title for title, cell in cells.items() if cell.lower() in TICKED]
 
 
 def _only_candidate(table: Table, possible: list[str], others: dict[str, str]) -> str:

@@ -15,6 +15,8 @@ HEADER_ADVICE = "Give it a header with a 'label' column, and a 'path' or an 'id'
 
 def read(path: Path) -> Iterable[Answer]:
     text = read_text(path)
+    if not text.strip():
+        return []
     start = find_header(text, _names_both) or find_header(text, _names_images) or _above_files(text)
     if start is None:
         return _bare_pairs(path, text)
