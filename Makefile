@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers
+LOWEST ?= .venv-lowest
+LOWEST_TESTS ?= tests/test_loop_commands.py tests/test_export.py tests/test_sources.py tests/test_backbones.py
 
-.PHONY: install demo test lint peers bench gpu-check
+.PHONY: install demo test lint lowest peers bench gpu-check
 
 install: .venv/installed
 
@@ -21,6 +23,16 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --package ssal_cli --package benchmarks
+
+# The loop, decoding and an export, with each dependency at the lowest version that pyproject.toml allows.
+lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest $(LOWEST_TESTS)
+
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv pytest hypothesis
+	$(LOWEST)/bin/uv pip install --python $(LOWEST)/bin/python --resolution lowest-direct --editable .
+	touch $@
 
 peers: $(PEERS)/installed
 

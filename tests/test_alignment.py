@@ -35,7 +35,7 @@ def test_an_exactly_even_pool_has_a_finite_prior():
 def test_steering_gives_the_pseudo_labels_the_priors_shares(batch):
     generator, prior, steering = torch.Generator().manual_seed(0), torch.tensor([0.7, 0.2, 0.1]), Steering(3)
     guesses = (3 * torch.randn(1200, batch, 3, generator=generator) + torch.tensor([0, 0, 2])).softmax(2)
-    labels = torch.cat([steering(each, 0, prior).argmax(1) for each in guesses][900:])
+    labels = torch.cat([steering(each, prior).argmax(1) for each in guesses][900:])
     torch.testing.assert_close(labels.bincount() / len(labels), prior, atol=0.03, rtol=0)
 
 

@@ -212,12 +212,12 @@ def test_a_read_only_output_or_cache_is_named(ssal, scene):
         assert "SSAL_CACHE_DIR" in ssal.fails(*COMMANDS["add"][1:], status=1)
 
 
-@pytest.mark.filterwarnings("ignore:flock not supported")
 def test_a_file_system_without_locks_still_keeps_writers_apart(ssal, features, monkeypatch):
     def flock(*_):
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
 
     monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr("ssal_cli.common.locks.LEASE_SECONDS", 1)
     monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0)
     ssal("init", features, "--per-class", 1)
     with Project(ssal.project).writing():

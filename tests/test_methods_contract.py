@@ -91,7 +91,7 @@ def test_each_loss_trains_what_it_should_and_nothing_else(name, tune):
         with torch.no_grad():
             objective.network.head.weight.mul_(30)
             guess = objective.network(torch.cat([*batch.inputs.values()])).probabilities[16:48]
-        threshold = float((method.alignment(guess, 0, torch.full((4,), 0.25))).amax(1).median())
+        threshold = float((method.alignment(guess, torch.full((4,), 0.25))).amax(1).median())
         method.config = method.config.model_copy(update={"threshold": threshold})
     inputs = {view.name: values.requires_grad_() for view, values in batch.inputs.items()}
     weights = dict(objective.named_parameters())
@@ -167,7 +167,8 @@ def test_resuming_is_exact(name, tune, tmp_path):
     pieces, stops = run_in_pieces(make_trainer, tmp_path / "checkpoint")
     assert stops >= len(make_trainer().phases)
     assert torch.equal(pieces.predictor.pool().logits, whole.predictor.pool().logits)
-    assert torch.equal(pieces.pseudo_labels, whole.pseudo_labels)
+    np.testing.assert_equal(vars(pieces.pseudo_labels), vars(whole.pseudo_labels))
+    np.testing.assert_equal(vars(pieces.curves), vars(whole.curves))
 
 
 @every_method
@@ -316,7 +317,7 @@ def test_a_large_class_keeps_its_share_of_the_pseudo_labels(name):
         trainer = Trainer(
             resolve(settings | more), task, ReadyFeatures(features.copy), None, torch.device("cpu")
         )
-        return (trainer.run().pseudo_labels[:, 1] == 0).float().mean()
+        return (trainer.run().pseudo_labels.labels == 0).mean()
 
     assert share() > share(**{"method.da_adaptive": False}) + 0.15
 
@@ -362,10 +363,7 @@ def test_the_guide_s_new_method_trains(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(METHODS, "marginmatch", "marginmatch:MarginMatch")
     used = [
-        tiny_trainer("marginmatch", overrides={"fa": True, "method.margin": margin})
-        .run()
-        .pseudo_labels[:, 2]
-        .mean()
+        tiny_trainer("marginmatch", overrides={"fa": True, "method.margin": margin}).run().pseudo_labels.used
         for margin in (0, 1)
     ]
     assert used == [1, 0]

@@ -11,6 +11,7 @@ from ssal_cli.cli import evaluate, experiments, fetch, label, photos, project, r
 from ssal_cli.cli.output import show_error
 from ssal_cli.cli.torchrun import refuse_unless_train
 from ssal_cli.common.errors import explain
+from ssal_cli.compute.host import keep_freed_memory
 
 CTRL_C = 128 + signal.SIGINT
 
@@ -34,6 +35,7 @@ app.command("list")(project.list_names)
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     as_json = "--json" in arguments
+    keep_freed_memory()
     try:
         refuse_unless_train(arguments)
         app(args=arguments, prog_name="ssal")

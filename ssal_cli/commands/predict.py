@@ -5,7 +5,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
 
 from ssal_cli.classifier.portable import Portable
 from ssal_cli.common.errors import UsageError
@@ -89,7 +88,6 @@ def _settle(project: Project, model: Model, catalog: Catalog, device: str, logit
     close = np.flatnonzero(top[:, 1] - top[:, 0] < CLOSE_CALL * largest)
     inputs = Inputs(project.state, catalog, config_of(model, device))
     if len(close) and inputs.images is not None:
-        torch.backends.cudnn.allow_tf32 = False
         batch = pass_size(inputs.config.image_size, inputs.device)
         with (
             frozen(portable(project, model).to(inputs.device)) as exact,

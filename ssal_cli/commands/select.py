@@ -152,8 +152,6 @@ def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> No
         return torch.from_numpy(saved(project, model, name)).to(inputs.device)
 
     def probe() -> ModelProbe:
-        # Weight noise of a thousandth is below TF32's rounding.
-        torch.backends.cudnn.allow_tf32 = False
         network = load_network(project, model, config)
         return ModelProbe(Inputs(project.state, project.pool, config).predictor(network, torch.float32))
 

@@ -81,7 +81,7 @@ def train(project: Project, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
         folder = project.round_folder(state.round) / f"model-{state.events}"
         predicted = _save(project, folder, trained, output, classes)
-        used = float(trained.pseudo_labels[:, 2].mean()) if len(trained.pseudo_labels) else None
+        used = trained.pseudo_labels.used
         result: dict[str, Any] = {
             "round": state.round,
             "ssl": config.ssl,
@@ -175,7 +175,7 @@ def _save(project: Project, folder: Path, trained: Trained, output: Output, clas
         return torch.full(shape, fill).index_copy_(axis, torch.tensor(columns), values.detach().cpu()).numpy()
 
     weight, bias = network.head.as_linear()
-    rows, labels, weights = trained.pseudo_labels.numpy().T
+    pseudo = trained.pseudo_labels
     arrays = {
         "ids": project.pool.ids,
         "embeddings": output.features.cpu().numpy(),
@@ -184,9 +184,9 @@ def _save(project: Project, folder: Path, trained: Trained, output: Output, clas
         "head_bias": for_all_classes(bias, 0, UNSEEN_LOGIT),
         "trained_columns": np.array(columns),
         "labeled_ids": np.array(sorted(project.state.labels)),
-        "pseudo/ids": project.pool.ids[rows.astype(np.int64)],
-        "pseudo/labels": np.array(columns)[labels.astype(np.int64)],
-        "pseudo/weights": weights,
+        "pseudo/ids": project.pool.ids[pseudo.rows],
+        "pseudo/labels": np.array(columns)[pseudo.labels],
+        "pseudo/weights": pseudo.weights,
     }
     write_arrays(folder / EMBEDDINGS, {**arrays, "classes": project.state.classes})
     state = {name: value.cpu().contiguous() for name, value in trained_state(network).items()}

@@ -1,7 +1,8 @@
 """The device to compute on, and the precision that is fastest there."""
 
-import ctypes
-import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,6 +67,20 @@ def autocast(device: torch.device, precision: torch.dtype, constant_weights: boo
     )
 
 
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Without it, NVIDIA's GPUs may round float32 inputs to ten bits (TF32)."""
+    backends: list[Any] = [torch.backends.cudnn.conv, torch.backends.cudnn.rnn, torch.backends.cuda.matmul]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
 def seed_torch(device: torch.device, *seed: int) -> None:
     value = int(np.random.SeedSequence(seed).generate_state(1)[0])
     torch.default_generator.manual_seed(value)
@@ -94,15 +109,6 @@ def inner(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
-
-
-def keep_freed_memory() -> None:
-    """glibc returns a pass's activations to the system, and getting them back is a quarter of a pass."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, -1)
-        for megabytes in (32, 256):  # Older versions accept only the first.
-            ctypes.CDLL(None).mallopt(mmap_threshold, megabytes << 20)
 
 
 def describe(device: torch.device) -> str:

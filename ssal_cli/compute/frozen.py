@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from ssal_cli.compute.devices import cpu_has_bfloat16, onednn_linear
+from ssal_cli.compute.devices import cpu_has_bfloat16, exact_float32, onednn_linear
 
 LEAST_SHARE = 4
 """Images for a thread of their own. With fewer, reading the weights takes longer than using them."""
@@ -20,7 +20,7 @@ LEAST_SHARE = 4
 def frozen(network: nn.Module) -> Iterator[Callable[[Tensor], Tensor]]:
     """On a CPU each core takes its own images, which beats sharing every small operation between cores."""
     if not next(network.parameters()).is_cpu:
-        yield torch.no_grad()(network)
+        yield exact_float32()(torch.no_grad()(network))
         return
     cores, packed = torch.get_num_threads(), _PackedLinear()
 

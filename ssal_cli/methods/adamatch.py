@@ -40,4 +40,5 @@ class AdaMatch(WeakStrong):
 
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
         confidence = self.confidence.update(step[View.LABELED].probabilities.amax(1).mean(), momentum=0)
-        return guess.amax(1) >= self.config.threshold * confidence
+        step.log["threshold"] = threshold = self.config.threshold * confidence
+        return guess.amax(1) >= threshold

@@ -39,6 +39,8 @@ class FlexMatch(Thresholded):
 
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
         confidence, labels = guess.max(1)
-        accepted, unsure = confidence >= self.thresholds()[labels], confidence < self.config.threshold
+        thresholds = self.thresholds()
+        step.log["threshold"] = thresholds.mean()
+        accepted, unsure = confidence >= thresholds[labels], confidence < self.config.threshold
         write_rows(self.reached, step.batch.unlabeled.masked_fill(unsure, self.spare), labels)
         return accepted

@@ -40,7 +40,9 @@ class FreeMatch(WeakStrong):
         self.class_share.update(
             normalize(histogram(labels, guess.shape[1], torch.ones_like(confidence))), momentum
         )
-        return confidence >= self.thresholds()[labels]
+        thresholds = self.thresholds()
+        step.log["threshold"] = thresholds.mean()
+        return confidence >= thresholds[labels]
 
     def thresholds(self) -> Tensor:
         by_class = self.class_probability.value

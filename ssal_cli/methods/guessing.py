@@ -74,6 +74,8 @@ class Guessing(Method):
     def align(self, guess: Tensor, step: Step, prior: Tensor | None = None) -> Tensor:
         if prior is None and self.pool_prior:
             prior = self.pool_prior.shares
+        if isinstance(self.alignment, Steering):
+            return self.alignment(guess, prior)
         return self.alignment(guess, self.momentum(step), prior) if self.alignment else guess
 
     def momentum(self, step: Step) -> float:
@@ -126,6 +128,7 @@ class Thresholded(WeakStrong):
     presets = {"fast": ALIGNED | LOW_THRESHOLD}
 
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
+        step.log["threshold"] = guess.new_full((), self.config.threshold)
         return guess.amax(1) >= self.config.threshold
 
     def target(self, guess: Tensor, step: Step) -> Tensor:

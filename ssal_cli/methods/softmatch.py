@@ -32,6 +32,7 @@ class SoftMatch(WeakStrong):
         confidence, momentum = guess.amax(1), self.momentum(step)
         mean = self.mean.update(confidence.mean(), momentum)
         variance = self.variance.update(confidence.var(correction=min(1, len(guess) - 1)), momentum)
+        step.log["threshold"] = mean.clone()  # From here on an image has full weight.
         shortfall = (mean - confidence).clamp_min(0) * self.config.steepness
         return torch.exp(-shortfall.square() / (2 * variance).clamp_min(1e-12))
 

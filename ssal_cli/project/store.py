@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-from filelock import BaseFileLock, FileLock, Timeout
 
 from ssal_cli.common.errors import SsalError, UsageError
-from ssal_cli.common.files import write_file, writing_to
+from ssal_cli.common.files import write_file
+from ssal_cli.common.locks import Lock
 from ssal_cli.common.progress import warn
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.hdf5 import write_arrays
@@ -21,20 +21,6 @@ from ssal_cli.sources.folders import PROJECT_MARKER
 LOCK = "lock"
 LEFT_BY_INIT = {LOCK, "images", "hidden"}
 LOCK_WAIT_SECONDS = 2
-
-
-@contextmanager
-def _holding(lock: BaseFileLock) -> Iterator[None]:
-    folder = Path(lock.lock_file).parent
-    try:
-        with writing_to(folder):
-            lock.acquire(LOCK_WAIT_SECONDS)
-    except Timeout:
-        raise SsalError(f"Another ssal command is changing {folder}. Try again when it has ended.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def require_vacant(folder: Path) -> None:
@@ -52,7 +38,7 @@ def creating(folder: Path) -> Iterator[Event]:
     """Yields the first event, to be filled in. The project exists from the moment that is written."""
     require_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with _holding(FileLock(folder / LOCK)):
+    with Lock(folder / LOCK).held(LOCK_WAIT_SECONDS):
         require_vacant(folder)
         event: Event = {"event": "init", "format": FORMAT}
         yield event
@@ -68,7 +54,7 @@ class Project:
                 raise SsalError(f"{journal.path} is missing. Copy {journal.backup.name} to that name.")
             raise UsageError(f"There is no project in {folder}. Run `ssal init SOURCE`, or pass --project.")
         self.state, self._journal = State(), journal
-        self._lock = FileLock(self.folder / LOCK)
+        self._lock = Lock(self.folder / LOCK)
         self._catalogs: dict[str, Catalog] = {}
         self.refresh()
         journal.require_whole()
@@ -112,7 +98,7 @@ class Project:
     @contextmanager
     def writing(self, publish: bool = True) -> Iterator[None]:
         """Hold the lock; calls may nest. Without `publish` the derived files wait for the next writer."""
-        with _holding(self._lock):
+        with self._lock.held(LOCK_WAIT_SECONDS):
             self.refresh()
             yield
             try:

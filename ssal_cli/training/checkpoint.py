@@ -17,12 +17,14 @@ from ssal_cli.common.progress import warn
 from ssal_cli.compute import ranks
 
 SAVE_EVERY_SECONDS = 30
+FORMAT = 2
+"""Of the saved state. A checkpoint of another format is passed over."""
 
 
 class Checkpoint:
     def __init__(self, path: Path, identity: str) -> None:
         """Only a run with the same identity (settings, images and labels) resumes."""
-        self.path, self.identity = path, identity
+        self.path, self.identity = path, f"{FORMAT} {identity}"
         self._saved_at, self._signal = time.monotonic(), 0
 
     def load(self) -> dict[str, Any] | None:

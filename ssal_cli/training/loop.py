@@ -16,6 +16,7 @@ from ssal_cli.data.batch import Batch, Task, View
 from ssal_cli.methods.base import momentum_for
 from ssal_cli.training.config import Stage
 from ssal_cli.training.cuda_graph import Replayed
+from ssal_cli.training.curves import Recorder
 from ssal_cli.training.feeds import Feed, ImageFeed
 from ssal_cli.training.objective import Objective
 from ssal_cli.training.optimize import WeightAverage, build_optimizer, rate_factor, statistics
@@ -43,7 +44,7 @@ class Loop:
         cuda_graph: bool,
     ) -> None:
         self.objective, self.feed, self.stage, self.seed = objective.train(), feed, stage, seed
-        self.step = 0
+        self.step, self.recorder = 0, Recorder(stage.steps)
         self._replica: nn.Module = objective
         self._statistics = statistics(objective.network)
         self._rows, self._targets = task.labeled_rows.numpy(), task.targets.numpy()
@@ -95,6 +96,8 @@ class Loop:
         self._scaler.update()
         if self._average:
             self._average.update()
+        losses = {f"loss/{name}": value for name, value in self.objective.losses.items()}
+        self.recorder.add(self.step, losses | self.objective.statistics)
         self.step += 1
 
     def batch(self) -> Batch:
@@ -139,9 +142,9 @@ class Loop:
                 f"The loss stopped being finite by step {self.step}, so no model was saved. "
                 "Lower the learning rates with --set, or try --set precision=float32."
             )
-        recent = self.objective.recent
-        used = recent.rows[recent.filled, 2]
-        return f"{used.mean():.0%} of unlabelled images used" if len(used) else ""
+        self.recorder.flush()
+        used = self.objective.recent.read().used
+        return "" if used is None else f"{used:.0%} of unlabelled images used"
 
     def state_dict(self) -> dict[str, Any]:
         self.check()
@@ -151,6 +154,7 @@ class Loop:
             "average": trained_state(self._average.network) if self._average else None,
             "optimizer": self.optimizer.state_dict(),
             "scaler": self._scaler.state_dict(),
+            "curves": self.recorder.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -159,4 +163,6 @@ class Loop:
         if self._average:
             load_trained_state(self._average.network, state["average"])
         self.optimizer.load_state_dict(state["optimizer"])
-        self._scaler.load_state_dict(state["scaler"])
+        if state["scaler"]:  # Empty if the run began in a precision that needs no scaling.
+            self._scaler.load_state_dict(state["scaler"])
+        self.recorder.load_state_dict(state["curves"])

@@ -7,13 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from ssal_cli.classifier.network import Network, Output
-from ssal_cli.compute.devices import autocast
+from ssal_cli.compute.devices import autocast, exact_float32
 from ssal_cli.data.batch import Batch, Use, View
 from ssal_cli.methods.base import Losses, Method, Step
-from ssal_cli.methods.parts.state import Queue
 from ssal_cli.training.parallel import Passes
-
-RECENT_PSEUDO_LABELS = 8192
+from ssal_cli.training.pseudo_labels import RecentPseudoLabels
 
 
 class Objective(nn.Module):
@@ -22,9 +20,11 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.methods, self.precision = network, list(methods), precision
         self.method_modules = nn.ModuleList(methods)
-        self.recent = Queue(RECENT_PSEUDO_LABELS, 3, dtype=torch.float64)
-        """Pool row, pseudo-label and weight."""
-        self.log: dict[str, Tensor] = {}
+        self.recent = RecentPseudoLabels()
+        self.losses: Losses = {}
+        """Of the last step, detached."""
+        self.statistics: dict[str, Tensor] = {}
+        """What the methods logged in the last step."""
         self._norms = [
             layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)
         ]
@@ -40,6 +40,10 @@ class Objective(nn.Module):
         self._joint = own if self._norms else trained
         self._trained_apart = [view for view in trained if view not in self._joint]
         self._targets_apart = [view for view in encoded if view not in trained + self._joint]
+
+    @property
+    def log(self) -> dict[str, Tensor]:
+        return self.losses | self.statistics
 
     def forward(self, batch: Batch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
         passes = Passes()
@@ -60,10 +64,11 @@ class Objective(nn.Module):
         for method in self.methods:
             losses |= method(step)
         if step.pseudo_labels:
-            self.recent.push(
-                torch.stack([each.double() for each in (batch.unlabeled, *step.pseudo_labels)], 1)
-            )
-        self.log = {name: value.detach() for name, value in (losses | step.log).items()}
+            labels, weights = step.pseudo_labels
+            self.recent.push(batch.unlabeled, labels, weights)
+            step.log["mask_rate"] = weights.float().mean()
+        self.losses = {name: value.detach() for name, value in losses.items()}
+        self.statistics = {name: value.detach() for name, value in step.log.items()}
         return losses
 
     def _run(self, inputs: Tensor) -> Output:
@@ -76,7 +81,7 @@ class Objective(nn.Module):
             return self._run(inputs)
 
     def _run_exactly(self, inputs: Tensor) -> Output:
-        with self._statistics_kept():
+        with self._statistics_kept(), exact_float32():
             return self.network(inputs)
 
     @contextmanager

@@ -9,7 +9,7 @@ from torch.nn.utils import parametrize
 
 from ssal_cli.classifier.network import Network, Output
 from ssal_cli.compute import ranks
-from ssal_cli.compute.devices import autocast
+from ssal_cli.compute.devices import autocast, exact_float32
 from ssal_cli.data.batch import View
 from ssal_cli.data.passes import pass_size
 from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
@@ -83,6 +83,7 @@ class Predictor:
         return Output(features, self.network.head(features))
 
     @torch.no_grad()
+    @exact_float32()
     def _embed(self, embed: Embed, batches: Iterable[Tensor], count: int) -> Tensor:
         network, device = self.network, self.feed.device
         features = torch.empty(count, network.width, device=device)

@@ -24,20 +24,26 @@ from ssal_cli.methods.ctaugment import CTAugment
 from ssal_cli.methods.realign import Realign
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.config import TrainConfig
+from ssal_cli.training.curves import Curves, Recorder
 from ssal_cli.training.feeds import FeatureFeed, Feed, ImageFeed
 from ssal_cli.training.loop import Loop
 from ssal_cli.training.objective import Objective
 from ssal_cli.training.predict import Predictor
+from ssal_cli.training.pseudo_labels import PseudoLabels
 
 
 @dataclass
 class Trained:
+    """The result of a run."""
+
     predictor: Predictor
     steps: int
+    """Of all stages."""
     resumed_at: int | None
-    pseudo_labels: Tensor
-    """Pool row, label and weight of the latest unlabelled images."""
+    pseudo_labels: PseudoLabels
+    curves: Curves
     log: dict[str, float]
+    """The last step's losses and statistics."""
 
 
 def attach_encoder(network: Network, config: TrainConfig) -> None:
@@ -66,12 +72,17 @@ class Trainer:
         first = "full" if config.tune == "full" else "head"
         self.phases = [first] * method.generations + ["lora"] * (config.tune == "lora")
         self._generations = method.generations
+        self._recorders: list[Recorder] = []
+        """Of the stages that have ended."""
 
     def run(self, checkpoint: Checkpoint | None = None) -> Trained:
         saved = checkpoint.load() if checkpoint else None
         start = saved["phase"] if saved else 0
         draw_weights = saved["draw_weights"] if saved else torch.ones(self.task.pool_size)
         resumed_at = self._steps_before(start) + saved["loop"]["step"] if saved else None
+        self._recorders = [Recorder(getattr(self.config, mode).steps) for mode in self.phases[:start]]
+        for recorder, curves in zip(self._recorders, saved["curves"] if saved else (), strict=True):
+            recorder.load_state_dict(curves)
         loop = None
         for phase in range(start, len(self.phases)):
             if loop and phase < self._generations:
@@ -92,12 +103,15 @@ class Trainer:
                 if not out_of_memory(error):
                     raise
                 raise self._too_large(self.phases[phase]) from None
+            self._recorders.append(loop.recorder)
         assert loop is not None
-        recent = loop.objective.recent
-        log = {name: float(value) for name, value in loop.objective.log.items()}
-        predictor = self._predictor(loop.result, loop.feed)
         trained = Trained(
-            predictor, self._steps_before(len(self.phases)), resumed_at, recent.rows[recent.filled].cpu(), log
+            predictor=self._predictor(loop.result, loop.feed),
+            steps=self._steps_before(len(self.phases)),
+            resumed_at=resumed_at,
+            pseudo_labels=loop.objective.recent.read(),
+            curves=Curves.joined([recorder.curves() for recorder in self._recorders]),
+            log={name: float(value) for name, value in loop.objective.log.items()},
         )
         refits = self.config.tune == "lora" and self.config.network.refit_confidence
         return self._refit(trained) if refits else trained
@@ -122,7 +136,8 @@ class Trainer:
 
     def _fit(self, loop: Loop, phase: int, draw_weights: Tensor, checkpoint: Checkpoint | None) -> None:
         def state() -> dict[str, Any]:
-            return {"phase": phase, "draw_weights": draw_weights, "loop": loop.state_dict()}
+            curves = [recorder.state_dict() for recorder in self._recorders]
+            return {"phase": phase, "draw_weights": draw_weights, "curves": curves, "loop": loop.state_dict()}
 
         description = f"Training ({self.phases[phase]}, stage {phase + 1} of {len(self.phases)})"
         if checkpoint is None:
@@ -150,7 +165,8 @@ class Trainer:
         with torch.no_grad():  # A head that is sharp enough to learn well claims more than it gets right.
             before, after = (network(network.standardize(sample)) for network in (old, new))
         new.head.scale_to(after.features, before.probabilities.amax(1).mean())
-        return replace(refit, steps=tuned.steps + refit.steps, resumed_at=tuned.resumed_at)
+        curves = Curves.joined([tuned.curves, refit.curves])
+        return replace(refit, steps=tuned.steps + refit.steps, resumed_at=tuned.resumed_at, curves=curves)
 
     def _too_large(self, mode: str) -> SsalError:
         stage = getattr(self.config, mode)

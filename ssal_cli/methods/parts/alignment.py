@@ -51,7 +51,7 @@ class Steering(nn.Module):
         self.strength = strength
 
     @torch.no_grad()
-    def forward(self, probabilities: Tensor, momentum: float, prior: Tensor) -> Tensor:
+    def forward(self, probabilities: Tensor, prior: Tensor) -> Tensor:
         aligned = normalize(probabilities * (self.strength * self.offsets).exp())
         # Nearly hard labels, which still move when an offset does.
         shares = normalize(normalize(probabilities * self.offsets.exp()).square().square()).mean(0)
