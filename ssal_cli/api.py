@@ -48,7 +48,7 @@ class Project:
     ) -> Result:
         from ssal_cli.commands.select import select
 
-        return select(self._open(), budget, strategy, flatten(settings), replace)
+        return select(self._open(), budget, flatten(settings) | {"strategy": strategy}, replace)
 
     def label(self, file: Location | None = None, *, new_classes: Sequence[str] = ()) -> Result:
         """From a file, or in a simulation the batch's hidden labels."""
@@ -69,9 +69,7 @@ class Project:
     def run(self, rounds: int, budget: int, strategy: str = strategies.DEFAULT, **settings: Any) -> Result:
         from ssal_cli.commands.run import run
 
-        _require_at_least(0, rounds=rounds)
-        _require_at_least(1, budget=budget)
-        return run(self._open(), rounds, budget, strategy, flatten(settings))
+        return run(self._open(), rounds, budget, flatten(settings) | {"strategy": strategy})
 
     def predict(self, out: Location, path: Location | None = None, *, device: str = "auto") -> Result:
         from ssal_cli.commands.predict import predict
@@ -101,8 +99,6 @@ def init(
 ) -> Project:
     from ssal_cli.commands.init import init
 
-    _require_at_least(0, per_class=per_class, seed=seed)
-    _require_at_least(1, pool_size=pool_size)
     scored_on, known = fspath(test) if test else None, _path(labels) if labels else None
     init(_path(project), fspath(source), per_class, scored_on, known, classes, pool_size, seed, hold_out)
     return Project(project)
@@ -126,8 +122,6 @@ def compare(
 ) -> Result:
     from ssal_cli.commands.compare import Protocol, arms_of, compare
 
-    _require_at_least(0, rounds=rounds, per_class=per_class, seeds=min(seeds, default=0))
-    _require_at_least(1, budget=budget, pool_size=pool_size)
     protocol = Protocol(fspath(source), per_class, pool_size, rounds, budget, flatten(settings))
     return compare(_path(out), protocol, arms_of(_names(ssl), fa, _names(strategy), vary), seeds, shard)
 
@@ -137,13 +131,6 @@ def report(folder: Location, out: Location, *, device: str = "auto") -> Result:
     from ssal_cli.commands.report import report
 
     return report(_path(folder), _path(out), device)
-
-
-def _require_at_least(least: int, **numbers: int | None) -> None:
-    """On the command line, the parser sees to this."""
-    for name, number in numbers.items():
-        if number is not None and number < least:
-            raise UsageError(f"{name} must be {least} or more, not {number}.")
 
 
 def _path(location: Location) -> Path:

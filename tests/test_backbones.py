@@ -13,8 +13,6 @@ from ssal_cli.compute.frozen import frozen
 from ssal_cli.config.resolve import resolve
 from ssal_cli.encoders import positions, timm_models
 from ssal_cli.encoders.shapes import draw_shapes
-from ssal_cli.project.store import Project
-from ssal_cli.workspace.inputs import config_of
 
 
 def weights_of(name, file, seed=0):
@@ -93,18 +91,9 @@ def test_only_a_pretrained_dinov2_on_small_images_is_fitted(settings, fitted):
     assert resolve({"preset": "fast"} | settings).encoder.spec.fitted == fitted
 
 
-def test_a_model_from_before_a_setting_does_not_get_the_presets_value(ssal, features):
-    ssal("init", features, "--per-class", 1)
-    ssal("train", "--preset", "fast", "--steps", 2)
-    model = Project(ssal.project).state.model
-    assert config_of(model).encoder.spec.fitted
-    del model.settings["fit_positions"]
-    assert not config_of(model).encoder.spec.fitted
-
-
 def test_replaced_weights_are_not_paired_with_the_old_head(ssal, tmp_path):
     file = weights_of("test_vit", tmp_path / "vit.safetensors")
     ssal("init", "digits", "--pool-size", 60)
     ssal("train", *MODES["head"], "--backbone", "test_vit", "--weights", file, "--image-size", 16)
     weights_of("test_vit", file, seed=1)
-    assert "is not the file that the model was trained with" in ssal.fails("evaluate", status=1)
+    assert "not those that the model was trained with" in ssal.fails("evaluate", status=1)

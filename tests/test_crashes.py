@@ -78,9 +78,9 @@ def outcome():
         return None, results
     project = Project(Path("project"))
     state, model = project.state, project.state.model
-    trained = model and (state.model_is_current, model.settings["seed"], bool(model.metrics))
-    reviewed = any(event["event"] == "review" for event in state.rounds[0])
-    return (state.labels, state.pending, state.classes, project.pool.paths, trained, reviewed), results
+    trained = model and (state.model_is_current, model.training.seed, bool(model.metrics))
+    reviewed = any(event.event == "review" for event in state.rounds[0])
+    return (state.labels, state.pending, state.classes.names, project.pool.paths, trained, reviewed), results
 
 
 def spread(count, offset):
@@ -138,7 +138,7 @@ def test_a_killed_writer_frees_the_project_and_its_leavings_are_removed(ssal, sc
     run = python(ROOT / "tests/killer.py", 1, *arguments, "--project", ssal.project)
     assert run.returncode == -signal.SIGKILL and list(ssal.project.rglob("*.partial"))
     assert ssal(*arguments)["added"] == 0
-    assert Project(ssal.project).state.labels[10] == "fox" and not list(ssal.project.rglob("*.partial"))
+    assert Project(ssal.project).state.label_of(10) == "fox" and not list(ssal.project.rglob("*.partial"))
 
 
 @pytest.mark.parametrize("size", [0, 1000, 6000, 500_000])

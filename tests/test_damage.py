@@ -14,7 +14,6 @@ from ssal_cli.common.cache import ArrayCache, cache_folder, remembered_array
 from ssal_cli.common.errors import SsalError
 from ssal_cli.project.hdf5 import read_array, read_texts, write_arrays
 from ssal_cli.project.journal import Journal, encode
-from ssal_cli.project.outputs import weights_file
 from ssal_cli.project.store import Project
 
 
@@ -120,7 +119,7 @@ def test_a_change_that_was_saved_is_not_reported_as_failed(used):
 def test_weights_are_held_to_their_checksum(used, tmp_path):
     used("train", *QUICK, "--steps", 1)
     project = Project(used.project)
-    path = weights_file(project, project.state.model)
+    path = project.folder / project.state.model.folder / "model.safetensors"
     path.write_bytes(flipped(path.read_bytes(), path.stat().st_size // 2))
     assert "checksum" in used.fails("export", "--out", tmp_path / "model.safetensors", status=1)
 

@@ -16,7 +16,7 @@ from ssal_cli.methods import METHODS
 from ssal_cli.project.store import Project
 from ssal_cli.strategies import STRATEGIES
 from ssal_cli.training.trainer import Trainer
-from ssal_cli.workspace.inputs import Inputs
+from ssal_cli.workspace.encoded import Encoded
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -56,7 +56,7 @@ def last_loop(ssal, photos, mode, device, **changes):
         "device": "cpu",
     }
     project, config = Project(ssal.project), resolve(settings | changes)
-    inputs = Inputs(project.state, project.pool, config)
+    inputs = Encoded.for_settings(project.pool, project.state, config)
     task = Task(3, 60, torch.tensor([0, 20, 40]), torch.arange(3))
     trainer = Trainer(config, task, inputs.features, inputs.images, torch.device(device))
     return trainer.build_loop(len(trainer.phases) - 1, torch.ones(60))

@@ -23,7 +23,8 @@ ODD_NAMES = ["=1+1", '<b a="x">&amp;', "a/b, c; d", "../up", "$price", "k√§se Áå
 
 
 def labels(ssal):
-    return Project(ssal.project).state.labels
+    state = Project(ssal.project).state
+    return state.named(state.labels)
 
 
 def choice(*names):

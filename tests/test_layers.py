@@ -6,15 +6,16 @@ from support import ROOT
 
 LAYERS = [
     {"__main__"},
-    {"cli", "api"},
+    {"cli", "api", "testing"},
+    {"extend"},
     {"web"},
     {"commands"},
     {"workspace"},
     {"ingest", "config"},
     {"labels", "reporting", "training", "strategies"},
-    {"methods", "project", "learner"},
+    {"methods", "project"},
     {"classifier"},
-    {"features"},
+    {"features", "learner"},
     {"data", "encoders", "geometry"},
     {"sources", "compute"},
     {"common"},
@@ -44,4 +45,6 @@ def test_a_layer_imports_only_from_those_below_it():
 
 def test_only_the_oracle_and_the_scores_reach_hidden_labels():
     readers = {module for module, name in imports() if name.startswith("ssal_cli.project.hidden")}
-    assert readers == {"commands.init", "commands.label", "commands.evaluate"}
+    assert readers == {"commands.init", "workspace.truth"}
+    readers = {module for module, name in imports() if name.startswith("ssal_cli.workspace.truth")}
+    assert readers == {"commands.label", "workspace.scoring", "workspace.exhibits"}

@@ -59,15 +59,14 @@ def test_six_commands(ssal, photos, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_reloaded_model_gives_the_saved_logits(ssal, photos, mode):
     from ssal_cli.project.store import Project
-    from ssal_cli.workspace.inputs import Inputs, config_of, load_network
+    from ssal_cli.workspace.predictions import predict_foreign
 
     ssal("init", photos, "--per-class", 2)
     saved = arrays(ssal("train", *MODES[mode])["embeddings"])
     project = Project(ssal.project)
-    model = project.current_model()
-    config = config_of(model)
-    predictor = Inputs(project.state, project.pool, config).predictor(load_network(project, model, config))
-    np.testing.assert_allclose(predictor.pool().logits.cpu(), saved["logits"], atol=1e-3)
+    again = predict_foreign(project, project.current_model(), project.pool, "cpu")
+    np.testing.assert_allclose(again.logits, saved["logits"], atol=1e-3)
+    np.testing.assert_allclose(again.novelty, saved["novelty"], atol=1e-3)
 
 
 @pytest.mark.parametrize("mode", ["head", "lora"])

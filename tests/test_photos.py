@@ -95,7 +95,7 @@ def test_two_files_that_swap_names_keep_their_own_labels(ssal, photos):
     first.write_bytes(contents[1])
     second.write_bytes(contents[0])
     assert ssal("add", photos)["moved"] == 2
-    assert Project(ssal.project).state.labels[by_path(ssal)["blue/000.png"]] == "red"
+    assert Project(ssal.project).state.label_of(by_path(ssal)["blue/000.png"]) == "red"
 
 
 def test_a_file_that_breaks_later_is_skipped_even_without_the_cache(ssal, photos, tmp_path):
@@ -114,7 +114,7 @@ def test_selection_needs_no_labels_or_classes_and_augmentation_is_remembered(ssa
     ssal("train", *HEAD, "--set", "augment.color=false", "--set", "augment.flip=false")
     ssal("select", "--budget", 2)
     ssal("train", *HEAD, "--set", "augment.flip=true")
-    augment = Project(ssal.project).state.model.settings["augment"]
+    augment = Project(ssal.project).state.model.training.settings["augment"]
     assert (augment["color"], augment["flip"]) == (False, True)
 
 
@@ -204,7 +204,7 @@ def test_known_class_folders_may_bring_images_of_their_own(ssal, photos, tmp_pat
     (known / "red/broken.png").write_bytes(b"no")
     result = ssal("init", photos, "--labels", known, "--pool-size", 20)
     assert (result["pool"], result["labeled"], result["unreadable"]) == (20, 7, 1)
-    assert Project(ssal.project).state.labels[47] == "red"
+    assert Project(ssal.project).state.label_of(47) == "red"
 
 
 def test_the_save_benchmark_runs():
@@ -240,6 +240,8 @@ def test_whatever_happens_to_a_folder_a_label_stays_with_its_picture(tmp_path_fa
         }
         assert sorted(project.pool.paths) == sorted(layout) and not project.pool.faults()
         assert all(seen.get(image, shade) == shade for image, shade in shades.items())
-        assert project.state.labels == {image: str(shades[image]) for image in shades if image in seen}
+        assert project.state.named(project.state.labels) == {
+            image: str(shades[image]) for image in shades if image in seen
+        }
         import_labels(project, answer(folder, shades))
         seen |= shades

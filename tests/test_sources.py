@@ -135,7 +135,9 @@ def test_a_local_copy_is_used_first_and_read_again_when_the_cache_is_gone(ssal, 
     project = Project(ssal.project)
     for row, image in enumerate(project.pool.ids):
         assert Image.open(io.BytesIO(project.pool.read(row))).getpixel((0, 0)) == image
-    assert all(label == NAMES[image % 2] for image, label in project.state.labels.items())
+    assert all(
+        label == NAMES[image % 2] for image, label in project.state.named(project.state.labels).items()
+    )
     shutil.rmtree(cache_folder())
     assert ssal("train", *MODES["head"])["labeled"] == 4
 

@@ -1,5 +1,6 @@
 """`evaluate`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from typer import Option
@@ -22,7 +23,7 @@ WEAKEST_SHOWN = 5
 
 def evaluate(
     audit: Annotated[
-        int | None, Option(min=1, metavar="N", help="Without a test set: draw N random images to score on.")
+        int | None, Option(metavar="N", help="Without a test set: draw N random images to score on.")
     ] = None,
     device: Device = None,
     project: ProjectFolder = DEFAULT_PROJECT,
@@ -32,7 +33,7 @@ def evaluate(
     from ssal_cli.project.store import Project
 
     opened = Project(project)
-    if audit:
+    if audit is not None:
         from ssal_cli.commands.audit import draw_audit
 
         drawn = draw_audit(opened, audit)
@@ -47,7 +48,7 @@ def evaluate(
     show_scores(evaluate(opened, device or "auto"), as_json)
 
 
-def show_scores(result: dict[str, Any], as_json: bool) -> None:
+def show_scores(result: Mapping[str, Any], as_json: bool) -> None:
     scores = [(title, f"{result[key]:.2%}") for key, title in SCORES.items() if result.get(key) is not None]
     scores.insert(1, ("95% interval", "{:.1%} to {:.1%}".format(*result["interval"])))
     if "baseline" in result:
@@ -57,6 +58,8 @@ def show_scores(result: dict[str, Any], as_json: bool) -> None:
         scores.append(("With the labels alone", probe))
     if result.get("unanswered"):
         scores.append(("Not counted", f"{result['unanswered']:,} audit images without a label"))
+    if result["names"]:
+        scores.append(("Class names", "were used as knowledge"))
     weakest = sorted(result["per_class_recall"].items(), key=lambda item: item[1])[:WEAKEST_SHOWN]
     scores.append(("Lowest recall", ", ".join(f"{name} {recall:.0%}" for name, recall in weakest)))
     history = [

@@ -12,17 +12,18 @@ from ssal_cli.cli.evaluate import show_scores
 from ssal_cli.cli.output import show, table
 from ssal_cli.common.errors import UsageError
 
-Rounds = Annotated[int, Option(min=0, metavar="R", help="How many times to select, label and train again.")]
+Rounds = Annotated[int, Option(metavar="R", help="How many times to select, label and train again.")]
 
 
 def run(
     context: Context,
     rounds: Rounds,
     budget: options.Budget,
-    strategy: options.Strategy = strategies.DEFAULT,
+    strategy: options.Strategy = None,
     ssl: options.Method = None,
     fa: options.Realign = False,
     da: options.Align = None,
+    names: options.Names = None,
     preset: options.Preset = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
@@ -40,7 +41,7 @@ def run(
     from ssal_cli.commands.run import run
     from ssal_cli.project.store import Project
 
-    show_scores(run(Project(project), rounds, budget, strategy, options.overrides(context)), as_json)
+    show_scores(run(Project(project), rounds, budget, options.overrides(context, "both")), as_json)
 
 
 def compare(
@@ -58,12 +59,11 @@ def compare(
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="Also run with each of these values. Repeatable.")
     ] = None,
-    per_class: Annotated[int, Option(min=0, metavar="N", help="Labels a class to start with.")] = 1,
-    pool_size: Annotated[
-        int | None, Option(min=1, metavar="N", help="Use a random subset of this size.")
-    ] = None,
+    per_class: Annotated[int, Option(metavar="N", help="Labels a class to start with.")] = 1,
+    pool_size: Annotated[int | None, Option(metavar="N", help="Use a random subset of this size.")] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Do only this share of the runs, from 0/N on.")] = "0/1",
     da: options.Align = None,
+    names: options.Names = None,
     preset: options.Preset = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
@@ -88,7 +88,7 @@ def compare(
         if not _names(values):
             raise UsageError(f"--vary takes KEY=A,B, not {assignment!r}.")
         varied.setdefault(key.strip(), []).extend(_names(values))
-    overrides = options.overrides(context)
+    overrides = options.overrides(context, "training")
 
     from ssal_cli.commands.compare import Protocol, arms_of, compare
     from ssal_cli.reporting.comparison import cells_of

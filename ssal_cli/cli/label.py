@@ -28,7 +28,7 @@ def label(
     Without a file it serves the page until Ctrl-C, or in a simulation reveals the pending batch's hidden
     labels. A file is imported whole or not at all, and importing it again changes nothing.
     """
-    from ssal_cli.commands.label import ask_oracle, import_labels, label_on_page
+    from ssal_cli.commands.label import ask_oracle, import_labels
     from ssal_cli.project.store import Project
 
     opened = Project(project)
@@ -37,6 +37,8 @@ def label(
     elif opened.state.simulation:
         result = ask_oracle(opened)
     else:
+        from ssal_cli.web.session import label_on_page
+
         result = label_on_page(opened, port, browser, new_class or [])
     lines = [
         "Added {added:,} labels and changed {changed:,}: {labeled:,} in all, {pending:,} pending.".format(

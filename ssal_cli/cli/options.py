@@ -6,31 +6,32 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from ssal_cli import methods
+from ssal_cli.config.overrides import Purpose, gather
 
 DEFAULT_PROJECT = Path("ssal-project")
-MAX_SEED = 2**32 - 1
 
 ProjectFolder = Annotated[
     Path, Option("--project", envvar="SSAL_PROJECT", metavar="DIR", help="The project's folder.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
-Seed = Annotated[
-    int | None, Option(min=0, max=MAX_SEED, metavar="S", help="The random seed. By default, the project's.")
-]
+Seed = Annotated[int | None, Option(metavar="S", help="The random seed. By default, the project's.")]
 Preset = Annotated[
     str | None,
-    Option(metavar="NAME", help="The recipe: fast (default on a CPU), accurate (on CUDA), usb or classic."),
+    Option(metavar="NAME", help="The recipe: auto (the default), fast, accurate, usb or classic."),
 ]
 Backbone = Annotated[
     str | None,
-    Option(metavar="NAME", help="A timm model, or a wide ResNet such as wrn-28-2. By default, the preset's."),
+    Option(metavar="NAME", help="A timm model, a hub repository, an ONNX file, wrn-28-2 or module:Name."),
 ]
 Weights = Annotated[str | None, Option(metavar="FILE", help="The backbone's weights, instead of a download.")]
 ImageSize = Annotated[int | None, Option(metavar="PX", help="The side of the backbone's input, in pixels.")]
 Device = Annotated[
     str | None, Option(metavar="D", help="cpu, cuda or cuda:N. By default, CUDA where there is one.")
 ]
-ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, as TOML or JSON.")]
+ConfigFile = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="Settings as TOML or JSON, or a round's record.json."),
+]
 Assignments = Annotated[
     list[str] | None,
     Option(
@@ -56,17 +57,35 @@ Tune = Annotated[
     Option(metavar="head|lora|full", help="Which weights learn: a head on frozen features, LoRA, or all."),
 ]
 Steps = Annotated[int | None, Option(metavar="N", help="Steps of the stage that --tune names.")]
-Budget = Annotated[int, Option(min=1, metavar="N", help="How many images to pick.")]
-Strategy = Annotated[str, Option(metavar="NAME", help="How to pick the images. See `ssal list strategies`.")]
+Budget = Annotated[int, Option(metavar="N", help="How many images to pick.")]
+Strategy = Annotated[
+    str | None,
+    Option(metavar="NAME", help="How to pick the images, by default auto. See `ssal list strategies`."),
+]
+Names = Annotated[
+    bool | None,
+    Option("--names/--no-names", help="Use the class names as knowledge. The project remembers it."),
+]
 
-SETTING_OPTIONS = ("ssl", "preset", "backbone", "weights", "image_size", "tune", "steps", "seed", "device")
+SETTING_OPTIONS = (
+    "ssl",
+    "preset",
+    "backbone",
+    "weights",
+    "image_size",
+    "tune",
+    "steps",
+    "seed",
+    "device",
+    "names",
+)
 
 
-def overrides(context: Context) -> dict[str, Any]:
+def overrides(context: Context, purpose: Purpose) -> dict[str, Any]:
     """The settings that a command was given, by whichever of the options above it has."""
-    from ssal_cli.config.overrides import gather
-
     given = context.params
     typed = {name: given.get(name) for name in SETTING_OPTIONS}
     typed |= {"fa": given.get("fa") or None, "method.da": given.get("da")}
-    return gather(given["config"] and Path(given["config"]), given["assignments"] or [], typed)
+    if purpose != "training":
+        typed["strategy"] = given.get("strategy")
+    return gather(given["config"] and Path(given["config"]), given["assignments"] or [], typed, purpose)

@@ -2,11 +2,11 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
-def show(result: dict[str, Any], as_json: bool, *lines: str) -> None:
+def show(result: Mapping[str, Any], as_json: bool, *lines: str) -> None:
     if as_json:
         print(json.dumps(result))
         return

@@ -35,26 +35,35 @@ def add(
 class Action(StrEnum):
     list = "list"
     add = "add"
+    describe = "describe"
     rename = "rename"
     merge = "merge"
 
 
 def classes(
     action: Annotated[
-        Action, Argument(help="add NAME..., rename OLD NEW, or merge NAME... INTO.")
+        Action, Argument(help="add NAME..., describe NAME TEXT, rename OLD NEW, or merge NAME... INTO.")
     ] = Action.list,
     names: Annotated[list[str] | None, Argument(help="The class names that the action takes.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """List, add, rename or merge classes."""
-    from ssal_cli.commands.classes import add_classes, list_classes, merge_classes, rename_class
+    """List, add, describe, rename or merge classes."""
+    from ssal_cli.commands.classes import (
+        add_classes,
+        describe_class,
+        list_classes,
+        merge_classes,
+        rename_class,
+    )
     from ssal_cli.project.store import Project
 
     opened = Project(project)
     match action, names or []:
         case Action.add, [first, *others]:
             add_classes(opened, [first, *others])
+        case Action.describe, [name, description]:
+            describe_class(opened, name, description)
         case Action.rename, [old, new]:
             rename_class(opened, old, new)
         case Action.merge, [first, *others, into]:
@@ -62,9 +71,15 @@ def classes(
         case Action.list, []:
             pass
         case _:
-            raise UsageError("Use `ssal classes add NAME...`, `rename OLD NEW` or `merge NAME... INTO`.")
+            raise UsageError(
+                "Use `ssal classes add NAME...`, `describe NAME TEXT`, `rename OLD NEW` or "
+                "`merge NAME... INTO`."
+            )
     result = list_classes(opened)
-    show(result, as_json, *table([("Class", "Labels"), *result["labels"].items()]))
+    rows = [(name, count, result["descriptions"].get(name, "")) for name, count in result["labels"].items()]
+    show(
+        result, as_json, *table([("Class", "Labels", "Description" if result["descriptions"] else ""), *rows])
+    )
 
 
 class Tool(StrEnum):
@@ -92,7 +107,7 @@ def send(
 
 
 def review(
-    count: Annotated[int, Option(min=1, metavar="N", help="List at most this many labels.")] = 20,
+    count: Annotated[int, Option(metavar="N", help="List at most this many labels.")] = 20,
     device: Device = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,

@@ -1,12 +1,13 @@
 """`init`, `status` and `list`."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ssal_cli.cli.options import DEFAULT_PROJECT, MAX_SEED, Json, ProjectFolder
+from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 
 CLASSES_SHOWN = 12
@@ -18,9 +19,7 @@ def init(
     ],
     per_class: Annotated[
         int | None,
-        Option(
-            min=0, metavar="N", help="Simulate: hide the source's labels, and start with this many a class."
-        ),
+        Option(metavar="N", help="Simulate: hide the source's labels, and start with this many a class."),
     ] = None,
     test: Annotated[str | None, Option(metavar="PATH", help="Labelled images to score on.")] = None,
     labels: Annotated[
@@ -33,12 +32,10 @@ def init(
         ),
     ] = None,
     classes: Annotated[str, Option(metavar="A,B,C", help="Class names, if you know them.")] = "",
-    pool_size: Annotated[
-        int | None, Option(min=1, metavar="N", help="Keep a random subset of this size.")
-    ] = None,
+    pool_size: Annotated[int | None, Option(metavar="N", help="Keep a random subset of this size.")] = None,
     seed: Annotated[
         int,
-        Option(min=0, max=MAX_SEED, metavar="S", help="The seed that draws the subset and the first labels."),
+        Option(metavar="S", help="The seed that draws the subset and the first labels."),
     ] = 0,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
@@ -71,10 +68,10 @@ def status(
     opened = Project(project)
     report = file_report(opened) if files else {}
     rows = [(kind.title(), f"{path}: {why}") for kind, found in report.items() for path, why in found.items()]
-    show_status(status(opened) | ({"files": report} if files else {}), as_json, *rows)
+    show_status(dict(status(opened)) | ({"files": report} if files else {}), as_json, *rows)
 
 
-def show_status(result: dict[str, Any], as_json: bool, *more: tuple[str, str]) -> None:
+def show_status(result: Mapping[str, Any], as_json: bool, *more: tuple[str, str]) -> None:
     classes = result["classes"]
     names = ", ".join(classes[:CLASSES_SHOWN]) + ", ..." * (len(classes) > CLASSES_SHOWN)
     others = "".join(f", {result[key]:,} {key}" for key in ("audited", "skipped") if result[key])
@@ -103,14 +100,13 @@ def list_names(
     as_json: Json = False,
 ) -> None:
     """List the names that other commands accept."""
+    from ssal_cli import methods, strategies
     from ssal_cli.config.presets import PRESETS
-    from ssal_cli.methods import METHODS
     from ssal_cli.sources.locate import DATASETS
-    from ssal_cli.strategies import STRATEGIES
 
     names = {
-        "methods": [*METHODS],
-        "strategies": [*STRATEGIES],
+        "methods": methods.REGISTRY.names(),
+        "strategies": strategies.REGISTRY.names(),
         "presets": [*PRESETS],
         "datasets": [*DATASETS],
     }[kind]

@@ -6,13 +6,16 @@ from typer import Context, Option
 
 from ssal_cli.cli import options
 from ssal_cli.cli.output import show
-from ssal_cli.strategies import DEFAULT
 
 
 def select(
     context: Context,
     budget: options.Budget,
-    strategy: options.Strategy = DEFAULT,
+    strategy: options.Strategy = None,
+    wanted: Annotated[
+        str | None, Option("--class", metavar="NAME", help="Look for more images of this class.")
+    ] = None,
+    names: options.Names = None,
     replace: Annotated[bool, Option("--replace", help="Give up the rest of a batch that was begun.")] = False,
     seed: options.Seed = None,
     preset: options.Preset = None,
@@ -32,13 +35,14 @@ def select(
     """
     from ssal_cli.project.store import Project
 
-    opened, overrides = Project(project), options.overrides(context)
+    opened, overrides = Project(project), options.overrides(context, "selection")
 
     from ssal_cli.commands.select import select
 
-    result = select(opened, budget, strategy, overrides, replace)
+    result = select(opened, budget, overrides, replace, wanted)
     show(
         result,
         as_json,
-        f"Picked {budget:,} images with {strategy} in {result['seconds']:.1f} s: {result['batch']}",
+        f"Picked {len(result['ids']):,} images "
+        + "with {strategy} in {seconds:.1f} s: {batch}".format(**result),
     )

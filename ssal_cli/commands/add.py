@@ -1,7 +1,8 @@
 """Bringing a project up to date with a folder: new, moved, changed and missing files. No id ever changes."""
 
 import os
-from dataclasses import asdict, replace
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import MAX_IMAGES, Intake, decoding_of, in_folders, take_images, warn_skipped
 from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.events import ImagesChanged, Part
 from ssal_cli.project.hdf5 import read_array, read_texts, write_arrays
-from ssal_cli.project.state import Part
 from ssal_cli.project.store import Project
 from ssal_cli.sources.base import file_split, read_file
 from ssal_cli.sources.decode import UnreadableImage, digest_of
@@ -62,8 +63,13 @@ def add(project: Project, path: Path) -> dict[str, Any]:
         )
         if stored != state.parts or lost or back:
             project.commit(
-                {"event": "images", "source": stored[0].source, "parts": list(map(asdict, stored))}
-                | {"gone": list(lost), "back": back, "held": _held(project, stored)}
+                ImagesChanged(
+                    source=stored[0].source,
+                    parts=stored,
+                    gone=list(lost),
+                    back=back,
+                    held=_held(project, stored),
+                )
             )
         changes = {"added": len(new.ids), "moved": moved, "set_aside": len(lost), "restored": len(back)}
         return with_duplicates(project, status(project) | changes)
@@ -90,7 +96,7 @@ def _follow(project: Project, part: Part, root: Path) -> Part:
     there = present(root)
     if there > len(sample) / 2 and there >= present(Path(part.root)):
         source = part.source.replace(part.root, str(root), 1)
-        return replace(part, root=str(root), source=source)
+        return part.model_copy(update={"root": str(root), "source": source})
     return part
 
 
@@ -111,7 +117,7 @@ def _held(project: Project, parts: list[Part]) -> list[int]:
 class _Ledger:
     """Every image that the pool ever had, and where its file is."""
 
-    def __init__(self, folder: Path, parts: list[Part], gone: dict[int, str | None]) -> None:
+    def __init__(self, folder: Path, parts: list[Part], gone: Collection[int]) -> None:
         self._folder, self._parts = folder, parts
         self._pools = [part for part in parts if part.role == "pool"]
         self._catalog = catalog = Catalog(folder, self._pools)
@@ -173,7 +179,7 @@ class _Ledger:
             still = {
                 name: why for name, why in part.unreadable.items() if self.shown(root, name) not in rescanned
             }
-            part = replace(part, unreadable=still | (new.unreadable if number == 0 else {}))
+            part = part.model_copy(update={"unreadable": still | (new.unreadable if number == 0 else {})})
             if (
                 self._paths[rows] != self._before[rows]
                 or (self._stamps[rows] != self._catalog.stamps[rows]).any()
@@ -195,7 +201,7 @@ class _Ledger:
                 (part.root for part in parts if part.root and Path(part.root).resolve() == root), root
             )
             new = replace(new, root=Path(spelled), paths=_relative(self.root, new.paths, root), unreadable={})
-            parts.append(Part(**new.store(self._folder, "pool", f"{stem}-new.h5")))
+            parts.append(new.store(self._folder, "pool", f"{stem}-new.h5"))
         tests = [part for part in self._parts if part.role == "test"]
         # The order of before, so that an add that finds nothing records nothing.
         count = next((place for place, part in enumerate(self._parts) if part.role == "test"), 0)

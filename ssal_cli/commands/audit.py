@@ -1,21 +1,28 @@
 """A random batch to score on, for projects without a test set."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
+from ssal_cli.common.settings import Count, checked
+from ssal_cli.project.events import AuditDrawn
 from ssal_cli.project.store import Project
+from ssal_cli.workspace.audits import copies_of_training
 from ssal_cli.workspace.batch import eligible_rows, require_untouched, write_batch
 
-OFFER = (
-    "This project has no test set, and the labels that it trains on would flatter the model. Run "
-    "`ssal evaluate --audit 100` to draw random images, label them, and run `ssal evaluate` again."
-)
+
+class Drawn(TypedDict):
+    round: int
+    labeled: int
+    ids: list[int]
+    batch: str
+    next: str
 
 
-def draw_audit(project: Project, count: int) -> dict[str, Any]:
+def draw_audit(project: Project, count: int) -> Drawn:
     """From the held-out folders if there are any, else from the pool's unlabelled images."""
+    checked(Count, audit=count)
     with project.writing():
         state = project.state
         if state.simulation or state.count("test"):
@@ -31,7 +38,7 @@ def draw_audit(project: Project, count: int) -> dict[str, Any]:
             raise UsageError(f"--audit {count:,} is too many: {len(candidates):,} images can be drawn.")
         ids = np.random.default_rng([state.seed, 2, state.events]).choice(candidates, count, False).tolist()
         file = write_batch(project, ids)
-        project.commit({"event": "audit", "ids": ids, "file": str(file.relative_to(project.folder))})
+        project.commit(AuditDrawn(ids=ids, file=file.relative_to(project.folder).as_posix()))
     return {
         "round": state.round,
         "labeled": len(state.labels),
@@ -39,21 +46,3 @@ def draw_audit(project: Project, count: int) -> dict[str, Any]:
         "batch": str(file),
         "next": "ssal label",
     }
-
-
-def copies_of_training(project: Project) -> np.ndarray:
-    """A mask over the pool: images with a training label, and those with the same content."""
-    pool = project.pool
-    return np.isin(pool.digests, pool.digests[pool.rows_of(list(project.state.labels))])
-
-
-def audited_ids(project: Project) -> np.ndarray:
-    """Those that can score the model, ascending."""
-    state = project.state
-    if waiting := sum(map(state.scores, state.pending)):
-        raise UsageError(f"{waiting:,} images of the audit batch have no label yet. Run `ssal label`.")
-    ids = np.array(sorted(state.audit_labels), np.int64)
-    ids = ids[~np.isin(ids, project.pool.ids[copies_of_training(project)])]
-    if not len(ids):
-        raise UsageError(OFFER)
-    return ids

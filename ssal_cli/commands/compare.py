@@ -13,12 +13,14 @@ from filelock import FileLock
 
 from ssal_cli import __version__
 from ssal_cli.commands.init import init
-from ssal_cli.commands.run import run, split_settings
+from ssal_cli.commands.run import run
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.common.progress import note
-from ssal_cli.config.overrides import gather
-from ssal_cli.config.resolve import resolve
+from ssal_cli.common.settings import Count, NonNegative, Seed, checked
+from ssal_cli.config.overrides import STRATEGY, gather, split
+from ssal_cli.config.resolve import resolve, resolve_selection
+from ssal_cli.project.events import BatchSelected, ModelTrained
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.comparison import summarize, to_csv, to_latex, to_markdown
 from ssal_cli.reporting.curves import to_svg
@@ -66,10 +68,17 @@ def compare(
     """Run what is missing from this shard (index, count), then tabulate those of the runs that exist."""
     if not 0 <= shard[0] < shard[1]:
         raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard[0]}/{shard[1]}.")
+    checked(NonNegative, rounds=protocol.rounds)
+    checked(Count, budget=protocol.budget)
+    checked(NonNegative, per_class=protocol.per_class)
+    checked(Count | None, pool_size=protocol.pool_size)
+    checked(list[Seed], seeds=list(seeds))
     _require_unvaried(protocol.overrides)
     arms = [arm for arm in arms if protocol.rounds or arm == arm.with_random]
     for arm in arms:
-        resolve(split_settings(_settings(protocol, arm), arm.strategy)[0])
+        training, selection = split(_settings(protocol, arm))
+        resolve(training)
+        resolve_selection(selection)
     _claim(out, protocol)
     families: dict[str, list[Arm]] = {}
     for arm in arms:
@@ -95,7 +104,7 @@ def _require_unvaried(settings: Mapping[str, Any]) -> None:
 def _claim(out: Path, protocol: Protocol) -> None:
     file = out / PROTOCOL
     # Defaults differ between versions and between devices, and one table must not mix them.
-    preset = resolve(split_settings(_settings(protocol, BASELINE), BASELINE.strategy)[0]).preset
+    preset = resolve(split(_settings(protocol, BASELINE))[0]).preset
     pinned = {"source": locate(protocol.source), "version": __version__, "preset": preset}
     wanted = json.loads(json.dumps(asdict(protocol) | pinned))
     if not file.exists():
@@ -112,7 +121,7 @@ def _settings(protocol: Protocol, arm: Arm) -> dict[str, Any]:
     dropped = ("method.",) * (arm.ssl == BASELINE.ssl) + ("strategy.",) * (arm.strategy == BASELINE.strategy)
     given = {**protocol.overrides, **gather(None, [arm.variant] if arm.variant else [], {})}
     kept = {key: value for key, value in given.items() if not key.startswith(dropped)}
-    return kept | {"ssl": arm.ssl, "fa": arm.fa}
+    return kept | {"ssl": arm.ssl, "fa": arm.fa, STRATEGY: arm.strategy}
 
 
 def _run_family(out: Path, protocol: Protocol, arms: list[Arm], seed: int, exhibit: bool) -> None:
@@ -128,11 +137,11 @@ def _run_family(out: Path, protocol: Protocol, arms: list[Arm], seed: int, exhib
             if not (start / PROJECT_MARKER).exists():
                 init(start, protocol.source, protocol.per_class, pool_size=protocol.pool_size, seed=seed)
             if protocol.per_class:
-                run(Project(start), 0, protocol.budget, arm.strategy, settings)
+                run(Project(start), 0, protocol.budget, settings)
             if not own.exists():
                 _branch(start, own)
             project = Project(own)
-            history = run(project, protocol.rounds, protocol.budget, arm.strategy, settings)["history"]
+            history = run(project, protocol.rounds, protocol.budget, settings)["history"]
             if exhibit and (sample := sample_of(project)):
                 keep(run_file(out, arm, seed, "h5"), galleries_of(project, 1, KEPT_PICKS), sample)
             write_file(run_file(out, arm, seed), json.dumps(_result(project, history)).encode())
@@ -157,7 +166,13 @@ def _result(project: Project, history: list[dict[str, Any]]) -> dict[str, Any]:
     for row in history:
         metrics = project.state.models[row["round"]].metrics or {}
         row |= {name: metrics.get(name) for name in DIAGNOSTICS}
-        for name, number in (("train", row["round"]), ("select", row["round"] - 1)):
-            times = [event["seconds"] for event in rounds.get(number, []) if event["event"] == name]
+        for name, kind, number in (
+            ("train", ModelTrained, row["round"]),
+            ("select", BatchSelected, row["round"] - 1),
+        ):
+            times = [event.seconds for event in rounds.get(number, []) if isinstance(event, kind)]
             row[f"{name}_seconds"] = times[-1] if times else None
-    return {"history": history, "journal": [event for events in rounds.values() for event in events]}
+    return {
+        "history": history,
+        "journal": [event.model_dump() for events in rounds.values() for event in events],
+    }

@@ -10,6 +10,7 @@ import numpy as np
 from ssal_cli.commands.status import status, with_duplicates
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
+from ssal_cli.common.settings import Count, NonNegative, Seed, checked
 from ssal_cli.ingest.intake import Intake, choose_rows, in_folders, take_features, take_images
 from ssal_cli.ingest.share import share_rows
 from ssal_cli.labels.answers import Matcher
@@ -17,6 +18,7 @@ from ssal_cli.labels.finder import SENT_NAME, Finder
 from ssal_cli.labels.formats import read_answers
 from ssal_cli.labels.names import new_names
 from ssal_cli.project import hidden
+from ssal_cli.project.events import Created
 from ssal_cli.project.store import Project, creating, require_vacant
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import read_features
@@ -38,6 +40,9 @@ def init(
     cut_test: bool = False,
 ) -> dict[str, Any]:
     """Everything is read and checked before the first byte of the project is written."""
+    checked(NonNegative | None, per_class=per_class)
+    checked(Count | None, pool_size=pool_size)
+    checked(Seed, seed=seed)
     require_vacant(folder)
     source, test = locate(source), locate(test) if test else None
     simulation = is_named(source) or per_class is not None
@@ -81,7 +86,7 @@ def init(
         given = _draw_per_class(pool, classes, 1 if per_class is None else per_class, seed)
     held_folders, held = _hold_out(pools, hold_out)
 
-    with creating(folder) as event:
+    with creating(folder) as commit:
         files = ("images/pool.h5", "images/labelled.h5")
         parts = [each.store(folder, "pool", file) for each, file in zip(pools, files, strict=False)]
         if simulation:
@@ -89,9 +94,20 @@ def init(
         if held_out:
             parts.append(held_out.store(folder, "test", "images/test.h5"))
             hidden.hide(folder, "test", [label or "" for label in held_out.labels])
-        event |= {"source": source, "simulation": simulation, "seed": seed, "side": side, "white": white}
-        event |= {"parts": parts, "classes": list(dict.fromkeys([*classes, *given.values()]))}
-        event |= {"labels": list(given.items()), "held_folders": held_folders, "held": held}
+        commit(
+            Created(
+                source=source,
+                simulation=simulation,
+                seed=seed,
+                side=side,
+                white=white,
+                parts=parts,
+                classes=list(dict.fromkeys([*classes, *given.values()])),
+                labels=list(given.items()),
+                held_folders=held_folders,
+                held=held,
+            )
+        )
     project = Project(folder)
     with project.writing():
         return with_duplicates(project, status(project))

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ssal_cli.commands.status import status
 from ssal_cli.common.errors import SsalError, UsageError
@@ -12,11 +12,16 @@ from ssal_cli.project.store import Project
 from ssal_cli.reporting.page import comparison_page, project_page
 from ssal_cli.reporting.runs import PROTOCOL, read_protocol, read_runs
 
-HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype\s+)?html", re.IGNORECASE)
+OWN_PAGE = re.compile(rb"<title>[^<]*ssal[^<]*</title>")
 BATCHES, PICKS = 8, 100
 
 
-def report(folder: Path, out: Path, device: str = "auto") -> dict[str, Any]:
+class Reported(TypedDict):
+    out: str
+    of: str
+
+
+def report(folder: Path, out: Path, device: str = "auto") -> Reported:
     _require_replaceable(out)
     if (folder / PROTOCOL).is_file():
         if not (runs := read_runs(folder)):
@@ -31,10 +36,10 @@ def report(folder: Path, out: Path, device: str = "auto") -> dict[str, Any]:
 
 def _about(project: Project, device: str) -> str:
     """Whatever cannot be had is left out, and the page says why."""
-    from ssal_cli.commands.evaluate import measure
-    from ssal_cli.workspace.exhibits import galleries_of, sample_of
+    from ssal_cli.workspace.exhibits import curves_of, galleries_of, sample_of
+    from ssal_cli.workspace.scoring import measure
 
-    state, gaps, sample = project.state, [], None
+    state, gaps, sample, curves = project.state, [], None, {}
     for model in state.models.values():
         # Scores that an earlier release stored have no confusions or error terms.
         if (state.simulation or state.count("test") or state.audit_labels) and not (
@@ -45,22 +50,22 @@ def _about(project: Project, device: str) -> str:
             except SsalError as error:
                 gaps.append(f"Round {model.round} could not be scored: {error}")
     try:
-        sample = sample_of(project)
+        curves, sample = curves_of(project), sample_of(project)
     except SsalError as error:
         gaps.append(f"There is no map: {error}")
     for gap in gaps:
         warn(gap)
-    return project_page(state, status(project), galleries_of(project, BATCHES, PICKS), sample, gaps)
+    return project_page(state, status(project), galleries_of(project, BATCHES, PICKS), sample, curves, gaps)
 
 
 def _require_replaceable(out: Path) -> None:
     if out.is_dir():
         raise UsageError(f"{out} is a folder. Name an HTML file.")
-    if out.exists() and not (out.is_file() and _is_html_or_empty(out)):
-        raise UsageError(f"{out} exists and is not an HTML page. Choose another --out.")
+    if out.exists() and not (out.is_file() and _is_report_or_empty(out)):
+        raise UsageError(f"{out} exists and is not a page that `ssal report` wrote. Choose another --out.")
 
 
-def _is_html_or_empty(path: Path) -> bool:
+def _is_report_or_empty(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(1024)
-    return not start or bool(HTML.match(start))
+        start = file.read(4096)
+    return not start or bool(OWN_PAGE.search(start))

@@ -1,47 +1,77 @@
 """Finding the given labels that the model most doubts."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ssal_cli.project.outputs import probabilities, saved, saved_logits
+from ssal_cli.common.settings import Count, checked
+from ssal_cli.compute.devices import pick_device
+from ssal_cli.project.events import LabelsDoubted
 from ssal_cli.project.store import Project
-from ssal_cli.workspace.inputs import Inputs, config_of
+from ssal_cli.workspace.encoded import Encoded
+from ssal_cli.workspace.predictions import load_classifier
+from ssal_cli.workspace.saved import saved_prediction
 
 NEIGHBOURS = 10
 BLOCK_ENTRIES = 1 << 24
 
 
-def review(project: Project, count: int, device: str = "auto") -> dict[str, Any]:
-    """A model learns a wrong label by heart, so each is judged by what it says of the most similar images."""
+class Doubt(TypedDict):
+    id: int
+    path: str
+    label: str
+    suggested: str
+    doubt: float
+
+
+class Reviewed(TypedDict):
+    round: int
+    doubts: list[Doubt]
+    next: str
+
+
+def review(project: Project, count: int, device: str = "auto") -> Reviewed:
+    checked(Count, count=count)
+    project.require_writable()
+    state, doubts = project.state, _doubts(project, count, device)
+    preferred = [(each["id"], state.classes.id(each["suggested"])) for each in doubts]
     with project.writing():
-        state, pool, model = project.state, project.pool, project.current_model()
-        config = config_of(model, device)
-        # Frozen features where they mean something: training has pulled each image towards its given class.
-        if config.from_scratch:
-            features = torch.from_numpy(saved(project, model, "embeddings"))
-        else:
-            features = Inputs(state, pool, config).features.plain()
-        ids = [image for image in sorted(state.labels) if image not in state.checked]
-        rows = pool.rows_of(ids)
-        beliefs = probabilities(saved_logits(project, model, pool.ids)[1])
-        votes = _among_neighbours(features, beliefs, rows)
-        column = {name: number for number, name in enumerate(model.classes)}
-        doubt = votes.max(1) - votes[np.arange(len(ids)), [column[state.labels[image]] for image in ids]]
-        doubts = [
-            {"id": ids[place], "path": pool.paths[rows[place]], "label": state.labels[ids[place]]}
-            | {"suggested": model.classes[votes[place].argmax()], "doubt": round(float(doubt[place]), 3)}
-            for place in np.argsort(-doubt, kind="stable")[:count]
-            if doubt[place] > 0
-        ]
-        project.commit({"event": "review", "doubted": [(each["id"], each["suggested"]) for each in doubts]})
-    return {
-        "round": state.round,
-        "doubts": doubts,
-        "next": "ssal label" if doubts else project.next_command(),
+        project.commit(
+            LabelsDoubted(doubted=[(image, state.classes.name(each)) for image, each in preferred])
+        )
+    return Reviewed(round=state.round, doubts=doubts, next="ssal label" if doubts else project.next_command())
+
+
+def _doubts(project: Project, count: int, device: str) -> list[Doubt]:
+    """A model learns a wrong label by heart, so each is judged by what it says of the most similar images."""
+    state, pool, model = project.state, project.pool, project.current_model()
+    classifier = load_classifier(project, model)
+    # Frozen features where they mean something: training has pulled each image towards its given class.
+    if classifier.description.images and classifier.description.images.from_scratch:
+        features = torch.from_numpy(project.files_of(model).array("embeddings"))
+    else:
+        features = Encoded.for_model(pool, classifier, pick_device(device)).features.plain()
+    given = {
+        image: name for image, name in sorted(state.named(state.labels).items()) if image not in state.checked
     }
+    ids, prediction = list(given), saved_prediction(project, model, pool.ids)[1]
+    rows = pool.rows_of(ids)
+    votes = _among_neighbours(features, prediction.probabilities, rows)
+    column = {name: number for number, name in enumerate(prediction.classes)}
+    doubt = votes.max(1) - votes[np.arange(len(ids)), [column[name] for name in given.values()]]
+    return [
+        Doubt(
+            id=ids[place],
+            path=pool.paths[rows[place]],
+            label=given[ids[place]],
+            suggested=prediction.classes[votes[place].argmax()],
+            doubt=round(float(doubt[place]), 3),
+        )
+        for place in np.argsort(-doubt, kind="stable")[:count]
+        if doubt[place] > 0
+    ]
 
 
 def _among_neighbours(features: torch.Tensor, beliefs: np.ndarray, rows: np.ndarray) -> np.ndarray:

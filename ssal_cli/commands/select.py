@@ -1,160 +1,146 @@
 """Choosing the next images to label."""
 
 import time
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ssal_cli.commands.train import configure
-from ssal_cli.common.errors import UsageError
+from ssal_cli.common.errors import UsageError, unknown
 from ssal_cli.common.progress import note
-from ssal_cli.common.settings import validate
-from ssal_cli.config.overrides import REMEMBERED
-from ssal_cli.geometry.graph import forget
-from ssal_cli.project.outputs import saved
-from ssal_cli.project.state import Model
+from ssal_cli.common.settings import Count, checked
+from ssal_cli.config.overrides import ENCODER_SETTINGS, Overrides
+from ssal_cli.config.resolve import Context, Selection, resolve, resolve_selection, to_remember
+from ssal_cli.labels.names import match_names
+from ssal_cli.project.classes import ClassId
+from ssal_cli.project.events import BatchSelected
+from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
-from ssal_cli.strategies import DEFAULT, load_strategy
-from ssal_cli.strategies.base import Head, Pool, choose
-from ssal_cli.training.feeds import FeatureFeed
+from ssal_cli.strategies import DEFAULT
+from ssal_cli.strategies.base import Pool, choose, require_choosable
+from ssal_cli.training.config import TrainConfig
 from ssal_cli.workspace.batch import eligible_rows, require_untouched, write_batch
-from ssal_cli.workspace.inputs import Inputs, config_of, load_network
-from ssal_cli.workspace.probe import ModelProbe
+from ssal_cli.workspace.encoded import Encoded
+from ssal_cli.workspace.fitting import Lesson, fit_closed_form
+from ssal_cli.workspace.names import hints_from_names
+from ssal_cli.workspace.pools import (
+    blind_pool,
+    cold_pool,
+    fitted_pool,
+    require_meaningful_features,
+    stored_pool,
+)
+from ssal_cli.workspace.saved import description_of
 
-SHARED_SETTINGS = (*REMEMBERED, "device", "seed")
-STRATEGY_PREFIX = "strategy."
-"""Tells a strategy's settings from those of training, in commands that take both."""
+
+class Selected(TypedDict):
+    round: int
+    strategy: str
+    ids: list[int]
+    seconds: float
+    notes: list[str]
+    batch: str
+    next: str
 
 
 def select(
-    project: Project,
-    budget: int,
-    strategy: str = DEFAULT,
-    overrides: Mapping[str, Any] = {},
-    replace: bool = False,
-) -> dict[str, Any]:
-    """`overrides` holds the strategy's settings, and those that name the backbone, device and seed."""
-    kind = load_strategy(strategy)
-    settings = validate(
-        kind.Config,
-        {
-            key.removeprefix(STRATEGY_PREFIX): value
-            for key, value in overrides.items()
-            if key not in SHARED_SETTINGS
-        },
-    )
+    project: Project, budget: int, overrides: Overrides, replace: bool = False, wanted: str | None = None
+) -> Selected:
+    """`overrides` names the strategy and its settings, and may name the encoder, device and seed.
+
+    `wanted` is a class of which to find more. The picks are made on a snapshot, and those that someone has
+    answered meanwhile are left out.
+    """
+    budget, selection, state = checked(Count, budget=budget), resolve_selection(overrides), project.state
+    project.require_writable()
+    if not replace:
+        require_untouched(project)
+    context = Context.of(state)
+    config, eligible = resolve(selection.shared, context), eligible_rows(project)
+    by_names = config.uses_names and state.model is None and len(state.classes) > 1
+    require_choosable(selection.strategy, int(eligible.sum()), budget, by_names or state.model is not None)
+    pool, columns = _pool(project, selection, config, eligible, by_names)
+    if wanted is not None:
+        pool.wanted = _column_of(wanted, state, columns, selection, pool)
+
+    started = time.perf_counter()
+    seed = int(np.random.SeedSequence([config.seed, state.round]).generate_state(1)[0])
+    picks = choose(selection.strategy, pool, budget, seed)
+    seconds = round(time.perf_counter() - started, 3)
+    scores = dict(zip(project.pool.ids[picks.rows.numpy()].tolist(), picks.scores.tolist(), strict=True))
+
     with project.writing():
-        state = project.state
         if not replace:
             require_untouched(project)
-        eligible = eligible_rows(project)
-        left = int(eligible.sum())
-        if not 1 <= budget <= left:
-            raise UsageError(
-                f"The budget must be from 1 to {left:,}, the images left to label, not {budget:,}."
-            )
-        if kind.needs_model and not state.model:
-            raise UsageError(
-                f"{strategy} needs a trained model, and there is none yet. Run `ssal train` first, or use "
-                f"`--strategy {DEFAULT}`, which works with no labels at all."
-            )
-        config, remembered = configure(
-            project, {key: overrides[key] for key in SHARED_SETTINGS if key in overrides}
-        )
-        if state.model:  # It decides, so that the pool need not be embedded a second way.
-            config = config.model_copy(update={"fit_positions": config_of(state.model).fit_positions})
-        pool = _pool(project, Inputs(state, project.pool, config), eligible, blind=strategy == "random")
-
-        seed = config.seed
-        started = time.perf_counter()
-        picks = choose(
-            kind(settings),
-            pool,
-            budget,
-            int(np.random.SeedSequence([seed, state.round]).generate_state(1)[0]),
-        )
-        seconds = round(time.perf_counter() - started, 3)
-        ids = project.pool.ids[picks.rows.numpy()].tolist()
+        ids = [image for image in scores if state.is_open(image) and not state.scores(image)]
         file = write_batch(project, ids)
-        result = {
-            "round": state.round,
-            "strategy": strategy,
-            "ids": ids,
-            "seconds": seconds,
-            "notes": pool.notes,
-        }
         project.commit(
-            {"event": "select", **result, "scores": picks.scores.tolist(), "seed": seed}
-            | {
-                "settings": settings.model_dump(),
-                "remembered": remembered,
-                "file": str(file.relative_to(project.folder)),
-            }
+            BatchSelected(
+                round=state.round,
+                strategy=selection.name,
+                ids=ids,
+                scores=[scores[image] for image in ids],
+                file=file.relative_to(project.folder).as_posix(),
+                seed=config.seed,
+                seconds=seconds,
+                notes=pool.notes,
+                settings=selection.strategy.config.model_dump(),
+                remembered=to_remember(config, selection.shared, context),
+            )
         )
     for line in pool.notes:
         note(line)
-    return result | {"batch": str(file), "next": "ssal label"}
-
-
-def _pool(project: Project, inputs: Inputs, eligible: np.ndarray, blind: bool) -> Pool:
-    """From the round's model, or without one from the frozen backbone. A `blind` pool has no features."""
-    state, device, config = project.state, inputs.device, inputs.config
-    model = project.current_model() if state.model and not blind else None
-    classes = model.classes if model else state.classes
-    index = {name: number for number, name in enumerate(classes)}
-    labels = torch.full((len(project.pool),), -1)
-    labels[project.pool.rows_of(list(state.labels))] = torch.tensor(
-        [index[name] for name in state.labels.values()]
-    ).long()
-    pretrained = inputs.images is None or not config.from_scratch
-
-    @cache
-    def frozen() -> Tensor:
-        if inputs.images is None:
-            return inputs.features.plain().to(device)
-        if pretrained:
-            return FeatureFeed(inputs.features, config.features, device).pool
-        if model:
-            return pool.embeddings
-        raise UsageError(
-            f"{config.backbone} is not pretrained, so its features mean nothing before `ssal train`. "
-            "Use `--strategy random` or a pretrained --backbone."
-        )
-
-    pool = Pool(
-        embeddings=torch.zeros(len(labels), 1, device=device),
-        labels=labels.to(device),
-        eligible=torch.from_numpy(eligible).to(device),
-        classes=len(state.classes),
-        frozen=frozen,
-        remember=inputs.remember if pretrained else forget,
+    return Selected(
+        round=state.round,
+        strategy=selection.name,
+        ids=ids,
+        seconds=seconds,
+        notes=pool.notes,
+        batch=str(file),
+        next="ssal label",
     )
-    if model:
-        _add_model(pool, project, model, inputs)
-    elif not blind:
-        pool.embeddings = frozen()
-    return pool
 
 
-def _add_model(pool: Pool, project: Project, model: Model, inputs: Inputs) -> None:
-    config = config_of(model, inputs.config.device)
-    if inputs.images is not None and config.encoder_spec != inputs.config.encoder_spec:
+def _pool(
+    project: Project, selection: Selection, config: TrainConfig, eligible: np.ndarray, by_names: bool
+) -> tuple[Pool, list[ClassId]]:
+    """From the round's model, or without one from the frozen encoder. Also the classes of its columns."""
+    state = project.state
+    encoded = Encoded.for_settings(project.pool, state, config)
+    if selection.name == "random":
+        return blind_pool(state, encoded, eligible, state.classes.ids), state.classes.ids
+    if state.model:
+        model = project.current_model()
+        _require_same_encoder(project, selection, config)
+        return stored_pool(project, model, eligible, encoded.device), model.classes
+    if by_names:
+        lesson = Lesson.of(state, encoded, all_classes=True)
+        fit = fit_closed_form(lesson, encoded, config, hints_from_names(state, lesson, encoded))
+        return fitted_pool(state, encoded, eligible, lesson.classes, fit.pool, fit.linear), lesson.classes
+    require_meaningful_features(config.backbone, config.from_scratch)
+    return cold_pool(state, encoded, eligible), state.classes.ids
+
+
+def _require_same_encoder(project: Project, selection: Selection, config: TrainConfig) -> None:
+    """Only if the user names one. Otherwise the model's is meant, whatever a preset would choose today."""
+    images = description_of(project, project.current_model()).images
+    if images and selection.shared.keys() & set(ENCODER_SETTINGS):
+        trained, asked = images.encoder, config.encoder_spec
+        if (trained.name, trained.size, trained.weights) != (asked.name, asked.size, asked.weights):
+            raise UsageError(
+                f"The model was trained on {trained.name} at {trained.size} pixels, and selection uses its "
+                "embeddings. To change the backbone, run `ssal train` first."
+            )
+
+
+def _column_of(wanted: str, state: State, columns: list[ClassId], selection: Selection, pool: Pool) -> int:
+    name = match_names([wanted], {each: each for each in state.classes.names})[wanted]
+    if name not in state.classes:
+        raise unknown("class", wanted, state.classes.names)
+    if selection.name != DEFAULT:
+        raise UsageError(f"--class works with the strategy {DEFAULT}, not with {selection.name}.")
+    if not (pool.has_model and state.classes.id(name) in columns):
         raise UsageError(
-            f"The model was trained on {config.backbone} at {config.image_size} pixels, and selection "
-            "uses its embeddings. To change the backbone, run `ssal train` first."
+            f"No model knows the class {name!r} yet. Label an image of it and run `ssal train`, or look for "
+            "one with `ssal find`."
         )
-
-    def read(name: str) -> Tensor:
-        return torch.from_numpy(saved(project, model, name)).to(inputs.device)
-
-    def probe() -> ModelProbe:
-        network = load_network(project, model, config)
-        return ModelProbe(Inputs(project.state, project.pool, config).predictor(network, torch.float32))
-
-    columns = read("trained_columns")
-    pool.embeddings, pool.logits = read("embeddings"), read("logits").index_select(1, columns)
-    pool.head, pool.probe = Head(read("head_weight")[columns], read("head_bias")[columns]), probe
+    return columns.index(state.classes.id(name))

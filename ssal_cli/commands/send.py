@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TypedDict
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.files import writing_to
@@ -16,11 +16,11 @@ from ssal_cli.ingest.intake import decoding_of
 from ssal_cli.labels import tools
 from ssal_cli.labels.finder import sent_name
 from ssal_cli.labels.names import folder_name
-from ssal_cli.project.outputs import suggestions
 from ssal_cli.project.store import Project
 from ssal_cli.sources.decode import Stored, open_image, to_rgb
 from ssal_cli.sources.preview import LARGE, preview
 from ssal_cli.workspace.batch import require_pending
+from ssal_cli.workspace.saved import suggestions
 
 TOOLS = {
     "label-studio": (tools.label_studio, tools.label_studio_steps),
@@ -29,7 +29,20 @@ TOOLS = {
 NAME_BYTES = 200
 
 
-def send(project: Project, tool: str, out: Path | None) -> dict[str, Any]:
+class Sent(TypedDict):
+    tool: str
+    out: str
+    ids: list[int]
+    steps: list[str]
+
+
+class Copied(TypedDict):
+    out: str
+    format: str
+    images: int
+
+
+def send(project: Project, tool: str, out: Path | None) -> Sent:
     state, images, white = project.state, project.images, decoding_of(project.state).white
     pending = require_pending(project)
     if not state.classes:
@@ -46,12 +59,12 @@ def send(project: Project, tool: str, out: Path | None) -> dict[str, Any]:
             names[image] = sent_name(image, int(images.digests[row]))
             (folder / tools.IMAGES / names[image]).write_bytes(preview(images.read(row), LARGE, white))
             advance()
-        for name, content in files(names, state.classes, suggestions(project, ids)).items():
+        for name, content in files(names, state.classes.names, suggestions(project, ids)).items():
             (folder / name).write_bytes(content)
     return {"tool": tool, "out": str(out), "ids": ids, "steps": steps(out)}
 
 
-def export_folders(project: Project, out: Path) -> dict[str, Any]:
+def export_folders(project: Project, out: Path) -> Copied:
     """The files as they are, each under its id and its own name."""
     state, images = project.state, project.images
     decoding_of(state)

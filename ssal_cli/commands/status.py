@@ -1,13 +1,32 @@
 """Where a project stands."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import duplicates
 from ssal_cli.project.store import Project
 
 
-def status(project: Project) -> dict[str, Any]:
+class Status(TypedDict):
+    project: str
+    source: str
+    simulation: bool
+    round: int
+    pool: int
+    labeled: int
+    answers: int
+    pending: int
+    skipped: int
+    audited: int
+    gone: int
+    test: int
+    unreadable: int
+    classes: list[str]
+    model: str
+    next: str
+
+
+def status(project: Project) -> Status:
     state = project.state
     return {
         "project": str(project.folder),
@@ -16,13 +35,14 @@ def status(project: Project) -> dict[str, Any]:
         "round": state.round,
         "pool": state.count("pool"),
         "labeled": len(state.labels),
+        "answers": state.answers,
         "pending": len(state.pending),
         "skipped": len(state.skipped),
         "audited": len(state.audit_labels),
         "gone": len(state.gone),
         "test": state.count("test") + len(state.held - state.gone.keys()),
         "unreadable": sum(len(part.unreadable) for part in state.parts),
-        "classes": state.classes,
+        "classes": state.classes.names,
         "model": "current" if state.model_is_current else "older than the labels" if state.model else "none",
         "next": project.next_command(),
     }

@@ -1,65 +1,80 @@
-"""Progress and warnings, always on standard error."""
+"""Long work reports as events. The terminal draws them, unless someone else listens, as the page does."""
 
-import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Protocol
 
-from ssal_cli.common.launch import launch
 
-LOG_EVERY_SECONDS = 10
+@dataclass(frozen=True)
+class Message:
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far one task has come. Tasks may nest."""
+
+    task: int
+    """The same in all of a task's events."""
+    description: str
+    total: int
+    done: int = 0
+    status: str = ""
+    ended: bool = False
+    """In the task's last event, whether or not it succeeded."""
+
+
+Listener = Callable[[Message | Progress], None]
+"""It is called in the working thread. An exception that it raises stops the work."""
 
 
 class Advance(Protocol):
     def __call__(self, count: int = 1, status: str | None = None) -> None: ...
 
 
+_listener: ContextVar[Listener] = ContextVar("listener")
+_tasks = count()
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send this thread's events to `listener`, and not to the terminal."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    _current()(Message(message))
 
 
 def warn(message: str) -> None:
-    note(f"Warning: {message}")
+    _current()(Message(message, is_warning=True))
 
 
 @contextmanager
 def track(description: str, total: int) -> Iterator[Advance]:
-    """Show a bar on a terminal, and a line every few seconds in a log."""
-    # Another rank's failure ends this process at once, and a bar would leave the cursor hidden.
-    with (_bar if sys.stderr.isatty() and launch().count == 1 else _lines)(description, total) as advance:
-        yield advance
-
-
-@contextmanager
-def _bar(description: str, total: int) -> Iterator[Advance]:
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
-    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[status]}"))
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=total, status="")
-
-        def advance(count: int = 1, status: str | None = None) -> None:
-            bar.advance(task, count)
-            if status is not None:
-                bar.update(task, status=status)
-
-        yield advance
-
-
-@contextmanager
-def _lines(description: str, total: int) -> Iterator[Advance]:
-    started = shown = time.monotonic()
-    done, latest = 0, ""
+    listener, latest = _current(), Progress(next(_tasks), description, total)
 
     def advance(count: int = 1, status: str | None = None) -> None:
-        nonlocal done, latest, shown
-        done, latest, now = done + count, status or latest, time.monotonic()
-        if done and now - shown > LOG_EVERY_SECONDS:
-            shown = now
-            left = timedelta(seconds=round((now - started) * (total - done) / done))
-            note(f"{description}: {done:,} of {total:,}, {left} left. {latest}".strip())
+        nonlocal latest
+        latest = Progress(latest.task, description, total, latest.done + count, status or latest.status)
+        listener(latest)
 
-    yield advance
+    listener(latest)
+    try:
+        yield advance
+    finally:
+        listener(replace(latest, ended=True))
+
+
+def _current() -> Listener:
+    from ssal_cli.common.terminal import TERMINAL
+
+    return _listener.get(TERMINAL)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ssal_cli.common.errors import UsageError, unknown
 
@@ -12,6 +12,8 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
+NonNegative = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Settings(BaseModel):
@@ -35,6 +37,15 @@ def keys_of(model: type[Settings], prefix: str = "") -> Iterator[str]:
             yield from keys_of(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + name
+
+
+def checked(kind: Any, **named: Any) -> Any:
+    """The one named value as that type, or an error that names it. Every range check goes through here."""
+    ((name, value),) = named.items()
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise UsageError(f"{name} cannot be {value!r}: {error.errors()[0]['msg']}.") from None
 
 
 def validate(model: type[S], values: Mapping[str, Any]) -> S:

@@ -4,6 +4,11 @@ from typing import Any
 
 DINOV2_SMALL, DINOV2_BASE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m"
 
+DINOV2_LARGE = "vit_large_patch14_dinov2.lvd142m"
+DEFAULT = "auto"
+METHOD_VALUES_OF = {"auto": "fast", "accurate": "fast"}
+"""Presets under which a method takes the values that it declares for another."""
+
 _SHORT_RUNS: dict[str, Any] = {
     "fit_positions": True,
     "realign": {"agreed_only": True},
@@ -45,6 +50,8 @@ FROM_SCRATCH: dict[str, Any] = {
 """Replaces a preset's fine-tuning recipe for a wide ResNet, which has no pretrained weights."""
 
 PRESETS: dict[str, dict[str, Any]] = {
+    # The resolver replaces this encoder by the best that the pool affords.
+    "auto": {"backbone": DINOV2_SMALL, "image_size": 112, "tune": "head", **_SHORT_RUNS},
     "fast": {"backbone": DINOV2_SMALL, "image_size": 112, "tune": "head", **_SHORT_RUNS},
     "accurate": {
         "backbone": DINOV2_BASE,

@@ -67,6 +67,11 @@ class Encoder(ABC):
         fitted = "-fitted" if self.spec.fitted else ""
         return f"{name}-{self.spec.size}px{fitted}-{self._identity()}"
 
+    @property
+    def weights_id(self) -> str:
+        """The part of the key that changes with the weights."""
+        return self._identity()
+
     @cached_property
     def width(self) -> int:
         """The length of a feature vector."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import note
 from ssal_cli.ingest.intake import warn_skipped
+from ssal_cli.project.events import ImagesChanged
 from ssal_cli.project.store import Project
 
 MANY_SHARE, MANY_COUNT = 0.1, 10
@@ -31,9 +32,10 @@ def faulty_files(project: Project) -> list[int]:
 
 
 def set_aside_faulty(project: Project) -> bool:
-    """Take such files and their labels out of use until `add` finds them again. The caller holds the lock."""
+    """Take such files and their labels out of use until `add` finds them again."""
     if gone := faulty_files(project):
-        project.commit({"event": "images", "gone": gone})
+        with project.writing():
+            project.commit(ImagesChanged(gone=[image for image in gone if image not in project.state.gone]))
     return bool(gone)
 
 

@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import note, warn
+from ssal_cli.project.events import Part
 from ssal_cli.project.hdf5 import write_arrays
-from ssal_cli.project.state import Part, State
+from ssal_cli.project.state import State
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import FeatureSplit
@@ -44,10 +45,18 @@ class Intake:
             columns={name: column[~dropped] for name, column in self.columns.items()},
         )
 
-    def store(self, folder: Path, role: str, file: str) -> dict[str, Any]:
+    def store(self, folder: Path, role: Literal["pool", "test"], file: str) -> Part:
         write_arrays(folder / file, {"ids": self.ids, "paths": self.paths, **self.columns})
         root = str(self.root) if self.root else None
-        return asdict(Part(file, role, self.source, self.split, root, len(self.ids), self.unreadable))
+        return Part(
+            file=file,
+            role=role,
+            source=self.source,
+            split=self.split,
+            root=root,
+            count=len(self.ids),
+            unreadable=self.unreadable,
+        )
 
 
 def choose_rows(

@@ -1,11 +1,19 @@
 """Committing answers, from whichever tool they come."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.project.catalog import CHANGED
+from ssal_cli.project.events import Answered
 from ssal_cli.project.store import Project
+
+
+class Recorded(TypedDict):
+    added: int
+    changed: int
+    skipped: list[int]
+    new_classes: list[str]
 
 
 def record(
@@ -16,27 +24,24 @@ def record(
     skipped: Collection[int] = (),
     cleared: Collection[int] = (),
     checked: Collection[int] = (),
-) -> dict[str, Any]:
+) -> Recorded:
     """Commit what is new among the answers, as one event. The caller holds the lock."""
     state = project.state
     news = {image: label for image, label in labels.items() if state.label_of(image) != label}
     changed = sum(state.label_of(image) is not None for image in news)
-    known = set(state.classes)
-    classes = [name for name in dict.fromkeys([*new_classes, *news.values()]) if name not in known]
-    others = {
-        "skipped": [image for image in skipped if image not in state.skipped],
-        "cleared": list(cleared),
-        "checked": [image for image in checked if image not in state.checked],
-    }
-    if news or classes or any(others.values()):
-        event = {"event": "labels", "origin": origin, "classes": classes, "labels": list(news.items())}
-        project.commit(event | {key: ids for key, ids in others.items() if ids})
-    return {
-        "added": len(news) - changed,
-        "changed": changed,
-        "skipped": others["skipped"],
-        "new_classes": classes,
-    }
+    event = Answered(
+        origin=origin,
+        classes=[name for name in dict.fromkeys([*new_classes, *news.values()]) if name not in state.classes],
+        labels=list(news.items()),
+        skipped=[image for image in skipped if image not in state.skipped],
+        cleared=list(cleared),
+        checked=[image for image in checked if image not in state.checked],
+    )
+    if event.classes or event.labels or event.skipped or event.cleared or event.checked:
+        project.commit(event)
+    return Recorded(
+        added=len(news) - changed, changed=changed, skipped=event.skipped, new_classes=event.classes
+    )
 
 
 def require_unchanged(project: Project, ids: Collection[int]) -> None:

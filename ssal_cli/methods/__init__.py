@@ -1,9 +1,9 @@
 """The semi-supervised methods by name. Reading the table does not import torch."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from ssal_cli.common.errors import unknown
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.plugins import Registry
 
 if TYPE_CHECKING:
     from ssal_cli.methods.base import Method
@@ -36,9 +36,14 @@ METHODS = {
     "simmatch": "ssal_cli.methods.simmatch:SimMatch",
 }
 DEFAULT = "auto"
+REGISTRY = Registry("method", "ssal.methods", METHODS)
 
 
 def load_method(name: str) -> "type[Method]":
-    if name not in METHODS:
-        raise unknown("method", name, METHODS)
-    return resolve_name(METHODS[name])
+    """By one of those names, a name from an installed package, or `module:Name`."""
+    from ssal_cli.methods.base import Method
+
+    found = REGISTRY.load(name)
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise UsageError(f"{name} is no method: it must be a subclass of ssal_cli.extend.Method.")
+    return found

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import numpy as np
 
 from ssal_cli.common.errors import SsalError
 from ssal_cli.common.files import written_aside
-from ssal_cli.project.state import FORMAT
+from ssal_cli.project.events import FORMAT
 
 CHUNK_BYTES = 1 << 20
 WRITING = {"libver": ("v110", "v110"), "rdcc_nbytes": 0}
@@ -35,19 +36,32 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray | Sequence[str]]) -
 
 
 @contextmanager
-def _opened(path: Path, remedy: str) -> Iterator[h5py.File]:
+def _opened(path: Path, remedy: str, handle: BinaryIO | None) -> Iterator[h5py.File]:
     try:
         # No locking: nobody writes to a published file, and some cluster file systems have no locks.
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(handle or path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
         fault = f"damaged ({error})" if path.exists() else "missing"
         raise SsalError(f"{path} is {fault}. {remedy}") from None
 
 
-def read_array(path: Path, name: str, remedy: str = RESTORE, rows: np.ndarray | None = None) -> np.ndarray:
-    """`rows` must ascend."""
-    with _opened(path, remedy) as file:
+def array_names(path: Path, remedy: str = RESTORE, handle: BinaryIO | None = None) -> list[str]:
+    with _opened(path, remedy, handle) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        return [name for name in names if isinstance(file[name], h5py.Dataset)]
+
+
+def read_array(
+    path: Path,
+    name: str,
+    remedy: str = RESTORE,
+    rows: np.ndarray | None = None,
+    handle: BinaryIO | None = None,
+) -> np.ndarray:
+    """`rows` must ascend. `handle` is the file, where it is open already."""
+    with _opened(path, remedy, handle) as file:
         if rows is None:
             return file[name][()]
         return file[name][rows] if 0 < len(rows) <= FEW_ROWS else file[name][()][rows]

@@ -1,9 +1,9 @@
 """Labels that training and selection must never see: the pool's in a simulation, and the test set's.
 
-Only `init`, the oracle and `evaluate` import this module, which a test enforces.
+Only `init` and `workspace.truth` import this module, which a test enforces.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ssal_cli.project.hdf5 import read_texts, write_arrays
@@ -14,6 +14,6 @@ def hide(folder: Path, role: str, labels: Sequence[str]) -> None:
     write_arrays(folder / "hidden" / f"{role}.h5", {"labels": labels})
 
 
-def reveal(folder: Path, role: str, former: Mapping[str, str]) -> list[str]:
-    """`former` leads from the names of renamed and merged classes to today's."""
-    return [former.get(name, name) for name in read_texts(folder / "hidden" / f"{role}.h5", "labels")]
+def reveal(folder: Path, role: str) -> list[str]:
+    """As the source spelled them."""
+    return read_texts(folder / "hidden" / f"{role}.h5", "labels")

@@ -4,24 +4,28 @@ import json
 import os
 import zlib
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ssal_cli.common.errors import SsalError
 from ssal_cli.common.files import write_file, writing_to
 
-Event = dict[str, Any]
+Line = dict[str, Any]
+"""An event as JSON."""
 CHECK = b', "crc": "'
 
 
-def encode(event: Event) -> bytes:
-    stamped = event | {"time": datetime.now(UTC).isoformat(timespec="seconds")}
-    return _sealed(json.dumps(stamped, allow_nan=False).encode()[:-1]) + b"\n"
+def encode(event: Line) -> bytes:
+    content = {key: value for key, value in event.items() if key != "crc"}
+    return _sealed(json.dumps(content, allow_nan=False).encode()[:-1]) + b"\n"
 
 
 def _sealed(body: bytes) -> bytes:
     return b'%s%s%08x"}' % (body, CHECK, zlib.crc32(body))
+
+
+def _parsed(text: bytes) -> Line | None:
+    return json.loads(text) if text and text == _sealed(text.rpartition(CHECK)[0]) else None
 
 
 class Journal:
@@ -29,7 +33,12 @@ class Journal:
         self.path, self.backup = path, path.with_suffix(".backup.jsonl")
         self._end = self._lines = 0
 
-    def read_new(self) -> list[Event]:
+    def first(self) -> Line | None:
+        """The first event, which states the format. Damage there is left for `read_new` to name."""
+        with self.path.open("rb") as file:
+            return _parsed(file.readline().strip())
+
+    def read_new(self) -> list[Line]:
         """The events since the last call."""
         with self.path.open("rb") as file:
             file.seek(self._end)
@@ -37,8 +46,8 @@ class Journal:
         events = []
         for line in lines:
             text = line.strip()
-            if text and text == _sealed(text.rpartition(CHECK)[0]):
-                events.append(json.loads(text))
+            if event := _parsed(text):
+                events.append(event)
             elif not line.endswith(b"\n"):
                 break  # A write that a crash cut short, or that is going on now. Nobody was told it is saved.
             elif text:
@@ -50,7 +59,7 @@ class Journal:
             self._lines += line.endswith(b"\n")
         return events
 
-    def append(self, event: Event) -> None:
+    def append(self, event: Line) -> None:
         """The caller holds the project's lock and has read all events."""
         with writing_to(self.path), self.path.open("r+b", buffering=0) as file:
             file.seek(self._end - 1)

@@ -1,32 +1,35 @@
 """What a project's events add up to."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import assert_never
 
-from ssal_cli.project.journal import Event
-
-FORMAT = 1
+from ssal_cli.project.classes import Classes, ClassId
+from ssal_cli.project.events import (
+    Answered,
+    AuditDrawn,
+    BatchSelected,
+    ClassDescribed,
+    ClassesMerged,
+    ClassRenamed,
+    Created,
+    Event,
+    ImagesChanged,
+    Labels,
+    LabelsDoubted,
+    ModelScored,
+    ModelTrained,
+    Part,
+    SettingValues,
+)
+from ssal_cli.project.metrics import Metrics
 
 
 @dataclass
-class Part:
-    """Images that came in together, from one split of one source."""
+class Request:
+    """The images that were last put up for labelling: a selected batch, or an audit."""
 
-    file: str
-    role: str
-    """`pool` or `test`."""
-    source: str
-    split: str
-    """Which of the source's two splits, `pool` or `test`."""
-    root: str | None
-    """The folder that their paths are relative to, if they are files."""
-    count: int
-    unreadable: dict[str, str]
-
-
-@dataclass
-class Batch:
     ids: list[int]
     file: str
     round: int
@@ -35,22 +38,26 @@ class Batch:
 
 @dataclass
 class Model:
-    folder: str
-    round: int
-    revision: int
-    classes: list[str]
-    """Those that had a label, in the order of the head's rows."""
-    labeled: int
-    settings: dict[str, Any]
-    checksum: int | None = None
-    """Of the weights file, whose own format has none."""
-    backbone_key: str | None = None
-    """Tells when the file behind `--weights` has been replaced."""
-    metrics: dict[str, Any] | None = None
+    """A round's model, as far as the journal knows it."""
+
+    training: ModelTrained
+    classes: list[ClassId]
+    """In the order of its outputs. After a merge, several stand for one of today's."""
+    metrics: Metrics | None = None
+
+    @property
+    def round(self) -> int:
+        return self.training.round
+
+    @property
+    def folder(self) -> str:
+        return self.training.folder
 
 
 @dataclass
 class State:
+    """`apply` is the only way in which it changes."""
+
     source: str = ""
     simulation: bool = False
     seed: int = 0
@@ -58,54 +65,78 @@ class State:
     """The longest side among the source's images; none for ready-made features."""
     white: float = 0
     parts: list[Part] = field(default_factory=list)
-    classes: list[str] = field(default_factory=list)
-    labels: dict[int, str] = field(default_factory=dict)
-    """Those that train."""
-    audit_labels: dict[int, str] = field(default_factory=dict)
-    """Those that score, and so never train: of audit images and of held-out folders."""
-    audit: set[int] = field(default_factory=set)
     held_folders: list[str] = field(default_factory=list)
     held: set[int] = field(default_factory=set)
     """Images of the held-out folders, and copies of them. They are no part of the pool."""
-    gone: dict[int, str | None] = field(default_factory=dict)
+    gone: dict[int, ClassId | None] = field(default_factory=dict)
     """Images whose file is missing or changed, with the label that each gets back if its file returns."""
+
+    classes: Classes = field(default_factory=Classes)
+    labels: dict[int, ClassId] = field(default_factory=dict)
+    """Those that train."""
+    audit_labels: dict[int, ClassId] = field(default_factory=dict)
+    """Those that score, and so never train: of audit images and of held-out folders."""
+    audit: set[int] = field(default_factory=set)
     skipped: set[int] = field(default_factory=set)
-    doubted: dict[int, str] = field(default_factory=dict)
+    doubted: dict[int, ClassId] = field(default_factory=dict)
     """Labelled images that are up for review, with the class that the model prefers."""
     checked: set[int] = field(default_factory=set)
-    former: dict[str, str] = field(default_factory=dict)
-    """Today's name for each class that was renamed or merged."""
-    remembered: dict[str, Any] = field(default_factory=dict)
+
+    remembered: SettingValues = field(default_factory=dict)
     round: int = 0
-    revision: int = 0
-    """Counts the changes that make a model out of date."""
-    batch: Batch | None = None
+    batch: Request | None = None
     models: dict[int, Model] = field(default_factory=dict)
     """By round."""
     rounds: dict[int, list[Event]] = field(default_factory=dict)
     events: int = 0
+    """How many there have been. Work that began at this count has seen them all."""
+    training_changed_at: int = -1
+    """The number, from 0, of the last event that changed what a model learns from."""
+    names_changed_at: int = -1
+    """The same for the classes' names and descriptions, which some models learn from too."""
+    scoring_changed_at: int = -1
+    """The same for what a model is scored against."""
+
+    @property
+    def has_images(self) -> bool:
+        return self.side is not None
 
     @property
     def pending(self) -> list[int]:
         return [image for image in self.batch.ids if self.is_open(image)] if self.batch else []
 
     def is_open(self, image: int) -> bool:
-        return self.label_of(image) is None and image not in self.skipped and image not in self.gone
+        return self.class_of(image) is None and image not in self.skipped and image not in self.gone
 
-    def label_of(self, image: int) -> str | None:
+    def class_of(self, image: int) -> ClassId | None:
         return self.labels.get(image) or self.audit_labels.get(image)
 
+    def label_of(self, image: int) -> str | None:
+        """Today's name of the image's class."""
+        class_id = self.class_of(image)
+        return None if class_id is None else self.classes.name(class_id)
+
+    def named(self, labels: Mapping[int, ClassId]) -> dict[int, str]:
+        return {image: self.classes.name(class_id) for image, class_id in labels.items()}
+
     def scores(self, image: int) -> bool:
+        """Whether the image's label is kept for scoring."""
         return image in self.audit or image in self.held
 
     @property
     def trainable(self) -> bool:
-        return len(set(self.labels.values())) > 1
+        by_names = bool(self.remembered.get("names")) and len(self.classes) > 1
+        return by_names or len(set(self.labels.values())) > 1
+
+    @property
+    def answers(self) -> int:
+        """How many images a person or the oracle has answered, with checks and skips."""
+        return len(self.labels) + len(self.audit_labels) + len(self.skipped)
 
     def label_counts(self) -> dict[str, int]:
         """By class, in the classes' order, with the labels that score."""
         counts = Counter([*self.labels.values(), *self.audit_labels.values()])
-        return {name: counts[name] for name in self.classes}
+        return {self.classes.name(class_id): counts[class_id] for class_id in self.classes.ids}
 
     @property
     def model(self) -> Model | None:
@@ -114,109 +145,127 @@ class State:
 
     @property
     def model_is_current(self) -> bool:
-        return self.model is not None and self.model.revision == self.revision
+        return self.model is not None and self.is_current(self.model)
+
+    def is_current(self, model: Model) -> bool:
+        snapshot = model.training.snapshot
+        names_are_current = snapshot > self.names_changed_at or not model.training.names
+        return snapshot > self.training_changed_at and names_are_current
+
+    def names_of(self, model: Model) -> list[str]:
+        """Today's name for each of the model's outputs."""
+        return [self.classes.name(class_id) for class_id in model.classes]
 
     def count(self, role: str) -> int:
         stored = sum(part.count for part in self.parts if part.role == role)
         return stored - len(self.held | self.gone.keys()) if role == "pool" else stored
 
-    def understands(self, event: Event) -> bool:
-        return event.get("format", FORMAT) <= FORMAT and hasattr(self, f"_on_{event['event']}")
-
     def apply(self, event: Event) -> None:
-        getattr(self, f"_on_{event['event']}")(event)
-        self.rounds.setdefault(event.get("round", self.round), []).append(event)
+        match event:
+            case Created():
+                self._create(event)
+            case ImagesChanged():
+                self._change_images(event)
+            case Answered():
+                self._answer(event)
+            case ClassRenamed():
+                self.classes.rename(event.old, event.new)
+                self._drop_scores()
+                self._names_changed()
+            case ClassDescribed():
+                self.classes.describe(event.name, event.description)
+                self._names_changed()
+            case ClassesMerged():
+                self._merge(event)
+            case BatchSelected():
+                self.batch = Request(event.ids, event.file, self.round)
+                self.remembered = event.remembered
+            case AuditDrawn():
+                self.batch = Request(event.ids, event.file, self.round, touched=True)
+                self.audit.update(event.ids)
+            case LabelsDoubted():
+                self.doubted = self._by_id(event.doubted)
+            case ModelTrained():
+                self.models[event.round] = Model(event, [self.classes.id(name) for name in event.classes])
+                self.remembered = event.remembered
+            case ModelScored():
+                self.models[event.round].metrics = event.metrics
+            case _:
+                assert_never(event)
+        about_a_model = isinstance(event, ModelTrained | ModelScored)
+        self.rounds.setdefault(event.round if about_a_model else self.round, []).append(event)  # type: ignore[union-attr]
         self.events += 1
 
-    def _on_init(self, event: Event) -> None:
-        self.source, self.simulation, self.seed = event["source"], event["simulation"], event["seed"]
-        self.side, self.white = event["side"], event["white"]
-        self.parts = [Part(**part) for part in event["parts"]]
-        self.held_folders, self.held = event.get("held_folders", []), set(event.get("held", ()))
-        self.classes = list(event["classes"])
-        self._answer(dict(event["labels"]))
-        self.revision = 0
+    def _create(self, event: Created) -> None:
+        self.source, self.simulation, self.seed = event.source, event.simulation, event.seed
+        self.side, self.white, self.parts = event.side, event.white, event.parts
+        self.held_folders, self.held = event.held_folders, set(event.held)
+        for name in event.classes:
+            self.classes.add(name)
+        self._set_labels(self._by_id(event.labels))
 
-    def _answer(self, answers: dict[int, str | None]) -> None:
-        """None takes a label away."""
-        trained = False
-        for image, label in answers.items():
-            labels = self.audit_labels if self.scores(image) else self.labels
-            if labels.pop(image, None) != label:
-                trained |= labels is self.labels
-                if labels is self.audit_labels and not self.count("test"):
-                    for model in self.models.values():
-                        model.metrics = None
-            if label is not None:
-                labels[image] = label
-        self.revision += trained
+    def _change_images(self, event: ImagesChanged) -> None:
+        size_before = self.count("pool")
+        self.source, self.parts = event.source or self.source, event.parts or self.parts
+        self.held.update(event.held)
+        self.gone |= {image: self.class_of(image) for image in event.gone}
+        self._set_labels(dict.fromkeys(event.gone))
+        self._set_labels({image: self.gone.pop(image) for image in event.back})
+        if size_before != self.count("pool") or not self.held.issuperset([*event.gone, *event.back]):
+            self.training_changed_at = self.events
 
-    def _on_labels(self, event: Event) -> None:
-        """The first labels after a round's model or batch open the next round."""
-        skipped, revision = event.get("skipped", ()), self.revision
-        answers = dict.fromkeys([*skipped, *event.get("cleared", ())]) | dict(event["labels"])
-        self.classes += [name for name in event["classes"] if name not in self.classes]
+    def _answer(self, event: Answered) -> None:
+        for name in event.classes:
+            self.classes.add(name)
+            self._names_changed()
+        answers = {**dict.fromkeys([*event.skipped, *event.cleared]), **self._by_id(event.labels)}
         self.skipped.difference_update(answers)
-        self.skipped.update(skipped)
+        self.skipped.update(event.skipped)
         self.checked.difference_update(answers)
-        self.checked.update(event.get("checked", ()))
+        self.checked.update(event.checked)
         if self.batch and not answers.keys().isdisjoint(self.batch.ids):
             self.batch.touched = True
-        self._answer(answers)
-        begun = self.round in self.models or (self.batch and self.batch.round == self.round)
-        if begun and self.revision != revision:
+        self._set_labels(answers)
+
+        # The first training labels after a round's model or batch open the next round.
+        round_has_begun = self.round in self.models or (self.batch and self.batch.round == self.round)
+        if round_has_begun and self.training_changed_at == self.events:
             self.round += 1
 
-    def _on_images(self, event: Event) -> None:
-        """Images came, went, came back or moved."""
-        before = self.count("pool")
-        self.source = event.get("source", self.source)
-        if "parts" in event:
-            self.parts = [Part(**part) for part in event["parts"]]
-        self.held.update(event.get("held", ()))
-        gone, back = event.get("gone", ()), event.get("back", ())
-        self.gone |= {image: self.label_of(image) for image in gone}
-        self._answer(dict.fromkeys(gone) | {image: self.gone.pop(image) for image in back})
-        self.revision += before != self.count("pool") or not self.held.issuperset([*gone, *back])
+    def _set_labels(self, answers: Mapping[int, ClassId | None]) -> None:
+        """None takes a label away."""
+        scores_changed = False
+        for image, class_id in answers.items():
+            if self.class_of(image) == class_id:
+                continue
+            if self.scores(image):
+                labels, scores_changed = self.audit_labels, True
+            else:
+                labels, self.training_changed_at = self.labels, self.events
+            if class_id is None:
+                del labels[image]
+            else:
+                labels[image] = class_id
+        if scores_changed and not self.count("test"):
+            self._drop_scores()
 
-    def _on_rename(self, event: Event) -> None:
-        """Onto a class that exists, it is a merge."""
-        old, new = event["old"], event["new"]
+    def _merge(self, event: ClassesMerged) -> None:
+        for name in event.classes:
+            self.classes.merge(name, event.into)
+        today = self.classes.today
+        for labels in (self.labels, self.audit_labels, self.doubted):
+            labels.update({image: today(class_id) for image, class_id in labels.items()})
+        self.gone = {image: class_id and today(class_id) for image, class_id in self.gone.items()}
+        self.training_changed_at = self.events
+        self._drop_scores()
 
-        def renamed(labels: dict[Any, Any]) -> dict[Any, Any]:
-            return {key: new if name in old else name for key, name in labels.items()}
+    def _names_changed(self) -> None:
+        self.names_changed_at = self.events
 
-        classes = list(dict.fromkeys(new if name in old else name for name in self.classes))
-        self.revision += len(classes) < len(self.classes)
-        self.classes, self.former = classes, renamed({name: name for name in old} | self.former)
-        self.labels, self.audit_labels = renamed(self.labels), renamed(self.audit_labels)
-        self.gone, self.doubted = renamed(self.gone), renamed(self.doubted)
+    def _drop_scores(self) -> None:
+        self.scoring_changed_at = self.events
         for model in self.models.values():
-            model.classes, model.metrics = [new if name in old else name for name in model.classes], None
+            model.metrics = None
 
-    def _on_audit(self, event: Event) -> None:
-        self.batch = Batch(event["ids"], event["file"], self.round, touched=True)
-        self.audit.update(event["ids"])
-
-    def _on_review(self, event: Event) -> None:
-        self.doubted = dict(event["doubted"])
-
-    def _on_select(self, event: Event) -> None:
-        self.batch = Batch(event["ids"], event["file"], self.round)
-        self.remembered = event["remembered"]
-
-    def _on_train(self, event: Event) -> None:
-        self.models[self.round] = Model(
-            event["folder"],
-            self.round,
-            self.revision,
-            list(event["classes"]),
-            len(self.labels),
-            event["settings"],
-            event.get("checksum"),
-            event.get("backbone_key"),
-        )
-        self.remembered = event["remembered"]
-
-    def _on_evaluate(self, event: Event) -> None:
-        self.models[event["round"]].metrics = event["metrics"]
+    def _by_id(self, labels: Labels) -> dict[int, ClassId]:
+        return {image: self.classes.id(name) for image, name in labels}

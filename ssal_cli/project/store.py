@@ -1,24 +1,30 @@
 """A project folder: opening it, and changing it under its lock."""
 
+import errno
+import hashlib
 import json
-import shutil
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
+from ssal_cli.common.cache import cache_folder
 from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.common.locks import Lock
 from ssal_cli.common.progress import warn
 from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.events import EVENT, FORMAT, Created, Event
 from ssal_cli.project.hdf5 import write_arrays
-from ssal_cli.project.journal import Event, Journal, encode
-from ssal_cli.project.state import FORMAT, Model, State
+from ssal_cli.project.journal import Journal, Line, encode
+from ssal_cli.project.model_files import ModelFiles
+from ssal_cli.project.state import Model, State
 from ssal_cli.sources.folders import PROJECT_MARKER
 
-LOCK = "lock"
+LOCK, TRAINING_LOCK = "lock", "training.lock"
 LEFT_BY_INIT = {LOCK, "images", "hidden"}
 LOCK_WAIT_SECONDS = 2
 
@@ -34,30 +40,55 @@ def require_vacant(folder: Path) -> None:
 
 
 @contextmanager
-def creating(folder: Path) -> Iterator[Event]:
-    """Yields the first event, to be filled in. The project exists from the moment that is written."""
+def creating(folder: Path) -> Iterator[Callable[[Created], None]]:
+    """Holds the lock while a new project's files are written. It exists once the first event is committed."""
     require_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with Lock(folder / LOCK).held(LOCK_WAIT_SECONDS):
         require_vacant(folder)
-        event: Event = {"event": "init", "format": FORMAT}
-        yield event
-        write_file(folder / PROJECT_MARKER, encode(event))
+        yield lambda event: write_file(folder / PROJECT_MARKER, encode(event.model_dump()))
+
+
+def _in_current_format(folder: Path) -> Path:
+    """The folder, migrated if it has to be. A read-only one is migrated as a copy in the cache."""
+    journal = folder / PROJECT_MARKER
+    first = Journal(journal).first()
+    if first is None or first.get("format", FORMAT) >= FORMAT:
+        return folder
+
+    from ssal_cli.project.migration import migrate
+
+    if not os.access(folder, os.W_OK):
+        copy = cache_folder() / "projects" / hashlib.sha256(journal.read_bytes()).hexdigest()[:32]
+        if not (copy / PROJECT_MARKER).exists():
+            for file in [*folder.glob("*/**/*.*"), journal]:
+                write_file(copy / file.relative_to(folder), file.read_bytes())
+        folder = copy
+    with Lock(folder / LOCK).held(LOCK_WAIT_SECONDS):
+        migrate(Journal(folder / PROJECT_MARKER))
+    return folder
 
 
 class Project:
+    """A project as it stood when it was opened, or last refreshed.
+
+    Long work reads this snapshot without the lock, and takes the lock with `writing` only to commit.
+    """
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().absolute()
-        journal = Journal(self.folder / PROJECT_MARKER)
+        self._named_folder = folder.expanduser().absolute()
+        journal = Journal(self._named_folder / PROJECT_MARKER)
         if not journal.path.is_file():
             if journal.backup.is_file():
                 raise SsalError(f"{journal.path} is missing. Copy {journal.backup.name} to that name.")
             raise UsageError(f"There is no project in {folder}. Run `ssal init SOURCE`, or pass --project.")
-        self.state, self._journal = State(), journal
-        self._lock = Lock(self.folder / LOCK)
+        self.folder = _in_current_format(self._named_folder)
+        self.state, self._journal = State(), Journal(self.folder / PROJECT_MARKER)
+        self._lock = Lock(self._named_folder / LOCK)
         self._catalogs: dict[str, Catalog] = {}
+        self._model_files: dict[str, ModelFiles] = {}
         self.refresh()
-        journal.require_whole()
+        self._journal.require_whole()
         if not self.state.parts:
             raise SsalError(f"{journal.path} has lost its first line. Restore it from a copy.")
 
@@ -79,21 +110,37 @@ class Project:
             self._catalogs[role] = Catalog(self.folder, parts, without)
         return self._catalogs[role]
 
+    def files_of(self, model: Model) -> ModelFiles:
+        if model.folder not in self._model_files:
+            # Only the newest model's stay open beside these, so that many rounds do not use up descriptors.
+            newest = self.state.model.folder if self.state.model else None
+            self._model_files = {name: files for name, files in self._model_files.items() if name == newest}
+            self._model_files[model.folder] = ModelFiles(self.folder / model.folder, model.training.checksum)
+        return self._model_files[model.folder]
+
     def refresh(self) -> None:
         """Take in what other processes have committed."""
-        for event in self._journal.read_new():
-            if not self.state.understands(event):
-                raise SsalError(f"{self.folder} was written by a newer ssal. Upgrade ssal to open it.")
-            try:
-                self.state.apply(event)
-            except (KeyError, TypeError):
-                raise SsalError(
-                    f"Line {self.state.events + 1} of {self._journal.path} does not follow from those before "
-                    f"it. Put back any line that was removed, from {self._journal.backup.name}, or upgrade "
-                    "ssal if a newer one wrote it."
-                ) from None
-            if event["event"] == "images":
+        for line in self._journal.read_new():
+            self._apply(line)
+            if line["event"] == "images":
                 self._catalogs.clear()
+        if self.state.model:
+            self.files_of(self.state.model)  # Opened now, since the next training may delete them.
+
+    def _apply(self, line: Line) -> None:
+        newer = SsalError(f"{self.folder} was written by a newer ssal. Upgrade ssal to open it.")
+        if line.get("format", FORMAT) > FORMAT:
+            raise newer
+        try:
+            self.state.apply(EVENT.validate_python(line))
+        except (KeyError, ValidationError) as error:
+            if isinstance(error, ValidationError) and error.errors()[0]["type"] == "union_tag_invalid":
+                raise newer from None
+            raise SsalError(
+                f"Line {self.state.events + 1} of {self._journal.path} does not follow from those before "
+                f"it. Put back any line that was removed, from {self._journal.backup.name}, or upgrade "
+                "ssal if a newer one wrote it."
+            ) from None
 
     @contextmanager
     def writing(self, publish: bool = True) -> Iterator[None]:
@@ -107,21 +154,21 @@ class Project:
             except (OSError, SsalError) as error:
                 warn(f"The change is saved, but the files that follow from the journal are behind: {error}")
 
+    def require_writable(self) -> None:
+        """Before long work whose result could not be committed."""
+        if not os.access(self._named_folder / PROJECT_MARKER, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(self._named_folder))
+
     @contextmanager
-    def noting(self) -> Iterator[Callable[[Event], None]]:
-        """For results that can be computed again. A read-only project keeps them in memory alone."""
-        with ExitStack() as stack:
-            keep = self.commit
-            try:
-                stack.enter_context(self.writing())
-            except OSError as error:
-                warn(f"The result will not be recorded in {self.folder}: {error.strerror}.")
-                keep = self.state.apply
-            yield keep
+    def training(self) -> Iterator[None]:
+        """One training at a time, since they share a checkpoint. Labels can be saved meanwhile."""
+        with Lock(self._named_folder / TRAINING_LOCK).held(LOCK_WAIT_SECONDS):
+            self.refresh()
+            yield
 
     def commit(self, event: Event) -> None:
         """Only inside `writing`. Files that the event names must already be on disk."""
-        self._journal.append(event)
+        self._journal.append(event.model_dump())
         self.refresh()
 
     def round_folder(self, number: int) -> Path:
@@ -133,8 +180,9 @@ class Project:
             raise UsageError(f"There is no model yet. Run `{self.next_command(wanting_model=True)}` first.")
         if not self.state.model_is_current:
             raise UsageError(
-                f"The model is older than the labels: it was trained on {model.labeled:,} and there are "
-                f"{len(self.state.labels):,} now, or labels or images have changed. Run `ssal train` first."
+                f"The model is older than the labels: it was trained on {model.training.labeled:,} and there "
+                f"are {len(self.state.labels):,} now, or labels, classes or images have changed. "
+                "Run `ssal train` first."
             )
         return model
 
@@ -151,23 +199,21 @@ class Project:
         return "ssal select --budget N"
 
     def _publish(self) -> None:
-        """Write the files that follow from the journal, and remove those that it no longer names."""
+        """Write the files that follow from the journal, and remove what a killed writer left."""
         self._journal.back_up()
         state = self.state
         ids = np.array(sorted(state.labels), np.int64)
-        index = {name: number for number, name in enumerate(state.classes)}
-        labels = np.array([index[state.labels[image]] for image in ids.tolist()], np.int64)
+        place = {class_id: number for number, class_id in enumerate(state.classes.ids)}
+        labels = np.array([place[state.labels[image]] for image in ids.tolist()], np.int64)
         write_arrays(
-            self.folder / "pools/labeled.h5", {"ids": ids, "labels": labels, "classes": state.classes}
+            self.folder / "pools/labeled.h5", {"ids": ids, "labels": labels, "classes": state.classes.names}
         )
         write_arrays(self.folder / "pools/unlabeled.h5", {"ids": self.pool.ids[~np.isin(self.pool.ids, ids)]})
         for number, events in state.rounds.items():
-            path, record = self.round_folder(number) / "record.json", json.dumps(events).encode()
+            path = self.round_folder(number) / "record.json"
+            record = json.dumps([event.model_dump() for event in events]).encode()
             if not path.is_file() or path.read_bytes() != record:
                 write_file(path, record)
-        kept = {self.folder / model.folder for model in state.models.values()}
-        for folder in set(self.folder.glob("rounds/*/model-*")) - kept:
-            shutil.rmtree(folder)
-        for pattern in (".*.partial", "images/.*.partial", "pools/.*.partial", "rounds/*/.*.partial"):
+        for pattern in (".journal*.partial", "images/.*.partial", "pools/.*.partial", "rounds/*/.*.partial"):
             for path in self.folder.glob(pattern):
                 path.unlink()

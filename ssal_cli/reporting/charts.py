@@ -92,6 +92,19 @@ def line_chart(
         return _svg(figure)
 
 
+def training_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> str:
+    """A panel for each named series of steps and values."""
+    across = min(PANELS_ACROSS, len(curves))
+    down = -(-len(curves) // across)
+    with _figure(3.7 * across, 2.4 * down) as figure:
+        for place, (name, points) in enumerate(curves.items()):
+            title = name.replace("loss/", "loss: ").replace("_", " ")
+            axes = figure.add_subplot(down, across, place + 1, title=title, xlabel="Step")
+            axes.plot(*zip(*points, strict=True), color=COLORS[0], linewidth=1.2)
+            axes.grid(axis="y")
+        return _svg(figure)
+
+
 def map_chart(panels: Mapping[str, tuple[np.ndarray, Sequence[str], np.ndarray]]) -> str:
     """Each panel has positions, their colours and their marks: 0 a dot, 1 a diamond, 2 a ring."""
     looks: list[dict[str, Any]] = [

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ssal_cli.project.outputs import probabilities
+from ssal_cli.classifier.prediction import Prediction
+from ssal_cli.project.metrics import Metrics
+from ssal_cli.reporting.interval import wilson
 
 CALIBRATION_BINS = 15
 MATRIX_CLASSES = 20
@@ -20,40 +21,41 @@ DIAGNOSTICS = {
 }
 
 
-def score(logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> dict[str, Any]:
-    """`classes` names the logits' columns. An image of any other class counts as wrong."""
+def score(prediction: Prediction, truth: Sequence[str]) -> Metrics:
+    """An image of a class that the model does not know counts as wrong."""
+    logits, classes, confidence = prediction.logits, prediction.classes, prediction.confidence
     targets = _columns(classes, truth)
     right = logits.argmax(1) == targets
     rank = (logits >= logits[np.arange(len(logits)), targets, None]).sum(1)
     names, groups = np.unique(truth, return_inverse=True)
     recall = np.bincount(groups, right) / np.bincount(groups)
-    confidence = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
     mistakes = Counter((truth[row], classes[logits[row].argmax()]) for row in np.flatnonzero(~right).tolist())
     kept = None if len({*classes, *truth}) <= MATRIX_CLASSES else COMMONEST_CONFUSIONS
     return {
         "accuracy": float(right.mean()),
+        "interval": wilson(float(right.mean()), len(right)),
         "balanced_accuracy": float(recall.mean()),
         "top5_accuracy": float((right | ((rank <= 5) & (targets >= 0))).mean()),
         "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)),
         "per_class_recall": dict(zip(names.tolist(), recall.tolist(), strict=True)),
         "per_class_scored": dict(zip(names.tolist(), np.bincount(groups).tolist(), strict=True)),
-        "confusions": [[*pair, count] for pair, count in mistakes.most_common(kept)],
+        "confusions": [(*pair, count) for pair, count in mistakes.most_common(kept)],
     }
 
 
-def pseudo_error(weak_logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> float:
+def pseudo_error(weak: Prediction, truth: Sequence[str]) -> float:
     """The share of wrong pseudo-labels, with no threshold."""
-    return float((weak_logits.argmax(1) != _columns(classes, truth)).mean())
+    return float((weak.logits.argmax(1) != _columns(weak.classes, truth)).mean())
 
 
-def margin_error(strong_logits: np.ndarray, classes: Sequence[str], truth: Sequence[str]) -> float:
+def margin_error(strong: Prediction, truth: Sequence[str]) -> float:
     """How far the true class's probability is below the highest. A class with no column has none."""
-    beliefs, targets = probabilities(strong_logits), _columns(classes, truth)
+    beliefs, targets = strong.probabilities, _columns(strong.classes, truth)
     return float((beliefs.max(1) - beliefs[np.arange(len(targets)), targets] * (targets >= 0)).mean())
 
 
-def pseudo_label_quality(right: np.ndarray, weights: np.ndarray) -> dict[str, float | None]:
+def pseudo_label_quality(right: np.ndarray, weights: np.ndarray) -> Metrics:
     """The share of unlabelled images that were used, and the share of those whose pseudo-label was wrong."""
     return {
         "mask_rate": float(weights.mean()) if len(weights) else None,

@@ -2,6 +2,7 @@
 
 import colorsys
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from markupsafe import Markup
 
 from ssal_cli import __version__
 from ssal_cli.common.progress import track
+from ssal_cli.project.metrics import Metrics
 from ssal_cli.project.state import State
-from ssal_cli.reporting.charts import COLORS, GREY, Curve, for_page, line_chart, map_chart
+from ssal_cli.reporting.charts import COLORS, GREY, Curve, for_page, line_chart, map_chart, training_chart
 from ssal_cli.reporting.comparison import Row, arm_of, cells_of, points, summarize
 from ssal_cli.reporting.curves import FEW_ARMS, accuracy_chart, curve_of, rows_by_arm
 from ssal_cli.reporting.exhibits import Gallery, Mark, Sample, kept, lay_out
@@ -33,7 +35,12 @@ class Map:
 
 
 def project_page(
-    state: State, status: dict[str, Any], galleries: list[Gallery], sample: Sample | None, gaps: list[str]
+    state: State,
+    status: Mapping[str, Any],
+    galleries: list[Gallery],
+    sample: Sample | None,
+    curves: Mapping[str, list[tuple[int, float]]],
+    gaps: list[str],
 ) -> str:
     rounds = [_round(state, number) for number in state.models]
     accuracy = [(row["labeled"], row["accuracy"], *row["interval"]) for row in rounds if "accuracy" in row]
@@ -49,7 +56,9 @@ def project_page(
         rounds=rounds,
         accuracy_chart=_inline(line_chart({"": [Curve("", accuracy)]})) if accuracy else None,
         diagnostics_chart=_diagnostics_chart({key: [Curve("", each)] for key, each in measured.items()}),
-        classes=_classes(state),
+        has_images=state.has_images,
+        training_chart=_inline(training_chart(curves)) if curves else None,
+        classes=_classes_of_project(state),
         galleries=galleries,
         map=_map(sample) if sample else None,
     )
@@ -62,9 +71,6 @@ def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
     ranked = sorted(arms, key=lambda arm: -arms[arm][-1]["accuracy"])
     seeds = sorted({seed for _, seed in runs})
     best_seed = next(seed for seed in seeds if (ranked[0], seed) in runs)
-    best = State()
-    for event in runs[ranked[0], best_seed]["journal"]:
-        best.apply(event)
     curves = {title: [curve_of(*arm, key) for arm in arms.items()] for key, title in DIAGNOSTICS.items()}
     return _render(
         "comparison.html",
@@ -82,7 +88,7 @@ def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
         best_seed=best_seed,
         accuracy_chart=_inline(accuracy_chart(rows)),
         diagnostics_chart=_diagnostics_chart(curves) if len(arms) <= FEW_ARMS else None,
-        classes=_classes(best),
+        classes=_classes_of_run(runs[ranked[0], best_seed]["journal"]),
         exhibits=_exhibits(folder, ranked, seeds),
     )
 
@@ -90,9 +96,9 @@ def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
 def _round(state: State, number: int) -> Row:
     """The mask rate needs no hidden label, so every project has it."""
     model = state.models[number]
-    trained = [event for event in state.rounds[number] if event["event"] == "train"][-1]
-    about = {"settings": model.settings, "mask_rate": trained["unlabeled_used"]}
-    return trained | about | (model.metrics or {})
+    return (
+        model.training.model_dump() | {"mask_rate": model.training.unlabeled_used} | dict(model.metrics or {})
+    )
 
 
 def _diagnostics_chart(curves: dict[str, list[Curve]]) -> Markup | None:
@@ -102,19 +108,33 @@ def _diagnostics_chart(curves: dict[str, list[Curve]]) -> Markup | None:
     return _inline(line_chart(panels, "", across=4, same_scale=False)) if len(panels) > 1 else None
 
 
-def _classes(state: State) -> dict[str, Any]:
-    """Of the newest model, weakest first."""
-    model = state.model
-    metrics = (model.metrics if model else None) or {}
-    recall, labels = metrics.get("per_class_recall", {}), Counter(state.labels.values())
-    predicted: Counter[str] = Counter()
+def _classes_of_project(state: State) -> dict[str, Any]:
+    """Of the newest model."""
+    model, predicted = state.model, Counter[str]()
     if model:
-        for name, count in zip(model.classes, _round(state, model.round)["predicted"], strict=True):
+        for name, count in zip(state.names_of(model), model.training.predicted, strict=True):
             predicted[name] += count
-    names = list(dict.fromkeys([*state.classes, *recall]))
+    labels = Counter(state.named(state.labels).values())
+    return _classes(state.classes.names, labels, predicted, (model.metrics if model else None) or {})
+
+
+def _classes_of_run(journal: list[dict[str, Any]]) -> dict[str, Any]:
+    """A comparison's run is a simulation, in which labels are only ever added and no class is renamed."""
+    last = {event["event"]: event for event in journal}
+    labels = Counter(name for event in journal for _, name in event.get("labels", ()))
+    predicted = Counter(dict(zip(last["train"]["classes"], last["train"]["predicted"], strict=True)))
+    return _classes(last["init"]["classes"], labels, predicted, last["evaluate"]["metrics"])
+
+
+def _classes(
+    known: list[str], labels: Counter[str], predicted: Counter[str], metrics: Metrics
+) -> dict[str, Any]:
+    """Weakest first."""
+    recall = metrics.get("per_class_recall", {})
+    names = list(dict.fromkeys([*known, *recall]))
     rows = [
         {"name": name, "labels": labels[name], "recall": recall.get(name)}
-        | {"share": predicted[name] / predicted.total() if model else None}
+        | {"share": predicted[name] / predicted.total() if predicted else None}
         for name in sorted(names, key=lambda name: (recall.get(name, 2), labels[name]))
     ]
     scored = metrics.get("per_class_scored", {})

@@ -1,9 +1,9 @@
 """Selection strategies by name. Importing this table does not import torch."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from ssal_cli.common.errors import unknown
+from ssal_cli.common.errors import UsageError
+from ssal_cli.common.plugins import Registry
 
 if TYPE_CHECKING:
     from ssal_cli.strategies.base import Strategy
@@ -28,9 +28,14 @@ STRATEGIES = {
     "consistency": "ssal_cli.strategies.consistency:Consistency",
     "kmeans": "ssal_cli.strategies.kmeans:KMeans",
 }
+REGISTRY = Registry("strategy", "ssal.strategies", STRATEGIES)
 
 
 def load_strategy(name: str) -> "type[Strategy]":
-    if name not in STRATEGIES:
-        raise unknown("strategy", name, STRATEGIES)
-    return resolve_name(STRATEGIES[name])
+    """By one of those names, a name from an installed package, or `module:Name`."""
+    from ssal_cli.strategies.base import Strategy
+
+    found = REGISTRY.load(name)
+    if not (isinstance(found, type) and issubclass(found, Strategy)):
+        raise UsageError(f"{name} is no strategy: it must be a subclass of ssal_cli.extend.Strategy.")
+    return found

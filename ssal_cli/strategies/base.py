@@ -131,15 +131,19 @@ class Strategy:
         raise NotImplementedError
 
 
-def choose(strategy: Strategy, pool: Pool, budget: int, seed: int) -> Picks:
-    """Run a strategy on a checked pool. The picks come back on the CPU, and `pool.notes` is filled."""
-    left = int(pool.eligible.sum())
+def require_choosable(strategy: Strategy, left: int, budget: int, has_model: bool) -> None:
+    """It needs no features, so a command can call it before it loads any."""
     if not left:
         raise UsageError("No image is left to select. Add more with `ssal add`.")
     if not 1 <= budget <= left:
         raise UsageError(f"The budget must be from 1 to {left:,}, the images left to select, not {budget:,}.")
-    if strategy.needs_model and not pool.has_model:
+    if strategy.needs_model and not has_model:
         raise _no_model()
+
+
+def choose(strategy: Strategy, pool: Pool, budget: int, seed: int) -> Picks:
+    """Run a strategy on a checked pool. The picks come back on the CPU, and `pool.notes` is filled."""
+    require_choosable(strategy, int(pool.eligible.sum()), budget, pool.has_model)
     require_finite(pool.embeddings, "features")
     pool.notes.clear()
     if pool.logits is not None:

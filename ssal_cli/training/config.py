@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import Field
 
 from ssal_cli.classifier.network import NetworkConfig
-from ssal_cli.common.settings import Count, Fraction, Rate, Settings, Weight, validate
+from ssal_cli.common.settings import Count, Fraction, Rate, Seed, Settings, Weight, validate
 from ssal_cli.data.augment import AugmentConfig
 from ssal_cli.encoders import open_encoder
 from ssal_cli.encoders.base import Encoder
@@ -46,7 +46,9 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     image_size: int = Field(ge=8, le=1024)
     fit_positions: bool = Field(False, description="Fit a DINOv2's position table to a size below 224")
     tune: Literal["head", "lora", "full"]
-    seed: int = Field(ge=0, lt=2**32)
+    closed_form: bool = Field(False, description="Solve the default method in closed form, without the loop")
+    names: bool = Field(False, description="Use the class names as knowledge")
+    seed: Seed
     device: str = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     cuda_graph: bool = Field(False, description="Replay each step as one CUDA graph")
@@ -59,6 +61,11 @@ class TrainConfig(Settings, Generic[MethodConfig]):
     realign: Realign.Config = Field(default_factory=Realign.Config)
     ctaugment: CTAugment.Config = Field(default_factory=CTAugment.Config)
     method: MethodConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
+
+    @property
+    def uses_names(self) -> bool:
+        """Only the closed-form learner can."""
+        return self.names and self.closed_form
 
     @property
     def from_scratch(self) -> bool:

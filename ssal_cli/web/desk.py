@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ssal_cli.common.errors import UsageError
 from ssal_cli.labels.names import new_names
 from ssal_cli.labels.record import record, require_unchanged
-from ssal_cli.project.outputs import suggestions
 from ssal_cli.project.store import Project
 from ssal_cli.sources.preview import preview
+from ssal_cli.workspace.saved import suggestions
 
 MAX_SHOWN = 1000
 """Images of one list on the page at a time."""
@@ -56,7 +56,11 @@ class Desk:
             if len(batch) > MAX_SHOWN:
                 batch = state.pending[:MAX_SHOWN] or batch[-MAX_SHOWN:]
             hints = suggestions(project, batch)
-            doubted = {image: (name, None) for image, name in state.doubted.items() if image in state.labels}
+            doubted = {
+                image: (name, None)
+                for image, name in state.named(state.doubted).items()
+                if image in state.labels
+            }
             skipped = sorted(state.skipped - state.gone.keys())
             return self._totals() | {
                 "name": state.source.rstrip("/").rpartition("/")[2],
@@ -73,8 +77,8 @@ class Desk:
         """All or nothing, and on disk when it returns."""
         with self._turn, self.project.writing(publish=False):
             state, changes = self.project.state, {change.id: change for change in request.changes}
-            new = new_names([request.new_class], state.classes) if request.new_class is not None else []
-            allowed = {None, *new, *state.classes}
+            new = new_names([request.new_class], state.classes.names) if request.new_class is not None else []
+            allowed = {None, *new, *state.classes.names}
             for image, change in changes.items():
                 if image not in self.project.images:
                     raise Conflict(f"Image {image} is not in the project.")
@@ -126,7 +130,7 @@ class Desk:
         totals = {"round": state.round, "labeled": len(state.labels), "pending": len(state.pending)}
         return totals | {
             "pool": state.count("pool"),
-            "classes": list(state.classes),
+            "classes": state.classes.names,
             "current": state.model_is_current,
         }
 

@@ -4,21 +4,26 @@ import base64
 from contextlib import suppress
 
 import numpy as np
+import torch
 
-from ssal_cli.commands.evaluate import pool_truth, shuffled
-from ssal_cli.commands.train import configure
 from ssal_cli.common.errors import SsalError
+from ssal_cli.compute.devices import pick_device
+from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.data.images import Images
 from ssal_cli.ingest.intake import decoding_of
-from ssal_cli.project.journal import Event
-from ssal_cli.project.outputs import saved, saved_logits
-from ssal_cli.project.state import State
+from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.events import BatchSelected
+from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.exhibits import Gallery, Mark, Pick, Sample, reduced
 from ssal_cli.sources.preview import preview
-from ssal_cli.workspace.inputs import Inputs
+from ssal_cli.workspace.encoded import Encoded
+from ssal_cli.workspace.predictions import features_for, load_classifier, predict_own
+from ssal_cli.workspace.scoring import shuffled
+from ssal_cli.workspace.truth import pool_truth
 
 THUMBNAIL_SIDE = 96
+CURVES = "curves/values/"
 SAMPLED = {Mark.PICKED: 200, Mark.LABELED: 200, Mark.UNLABELED: 5000}
 
 
@@ -38,7 +43,7 @@ def galleries_of(project: Project, batches: int, size: int) -> list[Gallery]:
         return Pick(image, "" if images is None else ever.paths[rows[0]], label, jpeg)
 
     return [
-        Gallery(event["round"], event["strategy"], len(event["ids"]), [*map(pick, event["ids"][:size])])
+        Gallery(event.round, event.strategy, len(event.ids), [*map(pick, event.ids[:size])])
         for event in _selections(state)[::-1][:batches]
     ]
 
@@ -47,39 +52,70 @@ def sample_of(project: Project) -> Sample | None:
     """As the model that picked the last batch saw the pool, or else as the newest does."""
     state, pool = project.state, project.pool
     last = next(reversed(_selections(state)), None)
-    model = (state.models.get(last["round"]) if last else None) or state.model
+    model = (state.models.get(last.round) if last else None) or state.model
     # Without a model, backbone features are used only if a strategy has already paid for them.
-    if not (model or state.side is None or (last and last["strategy"] != "random")):
+    if not (model or state.side is None or (last and last.strategy != "random")):
         return None
-    ids = shuffled(np.intersect1d(pool.ids, saved(project, model, "ids")) if model else pool.ids)
+    ids = shuffled(pool.ids)
     marks = np.where(np.isin(ids, list(state.labels)), Mark.LABELED, Mark.UNLABELED)
-    marks[np.isin(ids, last["ids"] if last else [])] = Mark.PICKED
+    marks[np.isin(ids, last.ids if last else [])] = Mark.PICKED
     chosen = np.concatenate([np.flatnonzero(marks == mark)[:count] for mark, count in SAMPLED.items()])
     ascending, places = np.unique(ids[chosen], return_inverse=True)
 
-    colored_by, labels = "label", [""] * len(ascending)
+    catalog = pool.only(ascending)
     if model:
-        origin = f"the model of round {model.round}"
-        rows = np.searchsorted(saved(project, model, "ids"), ascending)
-        embeddings = saved(project, model, "embeddings", rows)
+        origin, embeddings = f"the model of round {model.round}", _embeddings(project, model, catalog)
     else:
-        origin = "the ready-made features" if state.side is None else "the frozen backbone"
-        embeddings = Inputs(state, pool.only(ascending), configure(project, {})[0]).features.plain().numpy()
-    if state.simulation:
-        colored_by, labels = "true class", pool_truth(project, ascending)
-    else:
-        if model:
-            columns = saved_logits(project, model, ascending)[1].argmax(1)
-            colored_by, labels = "label, or else predicted class", [model.classes[each] for each in columns]
-        labels = [
-            state.labels.get(image, guess) for image, guess in zip(ascending.tolist(), labels, strict=True)
-        ]
+        origin = "the frozen backbone" if state.has_images else "the ready-made features"
+        embeddings = (
+            Encoded.for_settings(catalog, state, resolve({}, Context.of(state))).features.plain().numpy()
+        )
+    colored_by, labels = _colors(project, model, catalog)
     return Sample(
         origin, colored_by, [labels[each] for each in places], marks[chosen], reduced(embeddings[places])
     )
 
 
-def _selections(state: State) -> list[Event]:
+def curves_of(project: Project) -> dict[str, list[tuple[int, float]]]:
+    """The newest model's losses and statistics, as pairs of step and value."""
+    if project.state.model is None:
+        return {}
+    files, curves = project.files_of(project.state.model), {}
+    for name in files.arrays():
+        if name.startswith(CURVES):
+            steps, values = files.array("curves/steps"), files.array(name)
+            measured = np.isfinite(values)
+            curves[name.removeprefix(CURVES)] = list(
+                zip(steps[measured].tolist(), values[measured].tolist(), strict=True)
+            )
+    return curves
+
+
+def _embeddings(project: Project, model: Model, catalog: Catalog) -> np.ndarray:
+    files = project.files_of(model)
+    seen, rows = files.rows_of(catalog.ids)
+    if seen.all():
+        return files.array("embeddings", rows)
+    classifier = load_classifier(project, model)
+    batches = features_for(classifier, catalog, pick_device())
+    with torch.no_grad():
+        return torch.cat([classifier.head(features.cpu()).embeddings for features in batches]).numpy()
+
+
+def _colors(project: Project, model: Model | None, catalog: Catalog) -> tuple[str, list[str]]:
+    """What colours the map, in words, and each image's class by it."""
+    state = project.state
+    if state.simulation:
+        return "true class", pool_truth(project, catalog.ids)
+    guesses = predict_own(project, model, catalog, "auto").labels if model else [""] * len(catalog)
+    given = state.named(state.labels)
+    labels = [given.get(image, guess) for image, guess in zip(catalog.ids.tolist(), guesses, strict=True)]
+    return "label, or else predicted class" if model else "label", labels
+
+
+def _selections(state: State) -> list[BatchSelected]:
     """A round's last batch has replaced its earlier ones."""
-    events = (event for events in state.rounds.values() for event in events if event["event"] == "select")
-    return list({event["round"]: event for event in events}.values())
+    events = (
+        event for events in state.rounds.values() for event in events if isinstance(event, BatchSelected)
+    )
+    return list({event.round: event for event in events}.values())

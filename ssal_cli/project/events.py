@@ -1,0 +1,181 @@
+"""Every kind of change to a project. One is one line of the journal."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, cast
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+from ssal_cli.project.metrics import Metrics
+
+FORMAT = 2
+
+Labels = list[tuple[int, str]]
+"""Pairs of an image's id and a class's name. An image occurs once, though the form has room for more."""
+SettingValues = dict[str, JsonValue]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Part(Record):
+    """Images that came in together, from one split of one source."""
+
+    file: str
+    role: Literal["pool", "test"]
+    source: str
+    split: str
+    """Which of the source's two splits, `pool` or `test`."""
+    root: str | None
+    """The folder that their paths are relative to, if they are files."""
+    count: int
+    unreadable: dict[str, str]
+
+
+class Change(Record):
+    event: str
+    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+class Created(Change):
+    event: Literal["init"] = "init"
+    format: int = FORMAT
+    source: str
+    simulation: bool
+    seed: int
+    side: int | None
+    white: float
+    parts: list[Part]
+    classes: list[str]
+    labels: Labels
+    held_folders: list[str] = []
+    held: list[int] = []
+
+
+class ImagesChanged(Change):
+    """Images came, went, came back or moved."""
+
+    event: Literal["images"] = "images"
+    source: str | None = None
+    parts: list[Part] | None = None
+    gone: list[int] = []
+    back: list[int] = []
+    held: list[int] = []
+
+
+class Answered(Change):
+    """Answers of a person, a file or the oracle. The answer "none of these" is the class `other`."""
+
+    event: Literal["labels"] = "labels"
+    origin: str
+    classes: list[str] = []
+    """Those that are new."""
+    labels: Labels = []
+    skipped: list[int] = []
+    cleared: list[int] = []
+    """Images whose answer is taken back."""
+    checked: list[int] = []
+    """Doubted labels at which a person has looked again."""
+
+
+class ClassRenamed(Change):
+    event: Literal["rename"] = "rename"
+    old: str
+    new: str
+
+
+class ClassDescribed(Change):
+    event: Literal["describe"] = "describe"
+    name: str
+    description: str
+
+
+class ClassesMerged(Change):
+    event: Literal["merge"] = "merge"
+    classes: list[str]
+    into: str
+
+
+class BatchSelected(Change):
+    event: Literal["select"] = "select"
+    round: int
+    strategy: str
+    ids: list[int]
+    scores: list[float]
+    file: str
+    seed: int
+    seconds: float
+    notes: list[str]
+    settings: SettingValues
+    """The strategy's own."""
+    remembered: SettingValues
+
+
+class AuditDrawn(Change):
+    event: Literal["audit"] = "audit"
+    ids: list[int]
+    file: str
+
+
+class LabelsDoubted(Change):
+    event: Literal["review"] = "review"
+    doubted: Labels
+    """With the class that the model prefers."""
+
+
+class ModelTrained(Change):
+    event: Literal["train"] = "train"
+    round: int
+    snapshot: int
+    """How many events there were when training began. Later ones did not reach the model."""
+    folder: str
+    checksum: int | None = None
+    """Of the weights file, whose own format has none."""
+    classes: list[str]
+    """In the order of the model's outputs."""
+    predicted: list[int]
+    """How many pool images each of those is given."""
+    ssl: str
+    names: bool = False
+    """Whether the class names were used as knowledge."""
+    labeled: int
+    steps: int
+    resumed_at: int | None
+    seconds: float
+    unlabeled_used: float | None
+    variant: str | None
+    warnings: list[str]
+    last_step: dict[str, float]
+    settings: SettingValues
+    """For the record, and to repeat the round. The model itself needs none of them."""
+    remembered: SettingValues
+    hardware: str
+    versions: dict[str, str]
+
+    @property
+    def seed(self) -> int:
+        return cast(int, self.settings["seed"])
+
+
+class ModelScored(Change):
+    event: Literal["evaluate"] = "evaluate"
+    round: int
+    metrics: Metrics
+
+
+Event = (
+    Created
+    | ImagesChanged
+    | Answered
+    | ClassRenamed
+    | ClassDescribed
+    | ClassesMerged
+    | BatchSelected
+    | AuditDrawn
+    | LabelsDoubted
+    | ModelTrained
+    | ModelScored
+)
+EVENT: TypeAdapter[Event] = TypeAdapter(
+    Annotated[Event, Field(discriminator="event")], config=ConfigDict(defer_build=True)
+)

@@ -1,0 +1,58 @@
+"""Class names as knowledge: what a text-image encoder makes of a few pool images and the names."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ssal_cli.common.cache import remembered_array
+from ssal_cli.encoders import open_encoder
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.spec import EncoderSpec
+from ssal_cli.learner import Hints
+from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.state import State
+from ssal_cli.sources.scan import stored_decoding
+from ssal_cli.workspace.encoded import Encoded
+from ssal_cli.workspace.fitting import Lesson
+
+TEXT_IMAGE = EncoderSpec(name="timm/ViT-B-16-SigLIP2", size=224)
+SHOWN_PER_CLASS, LEAST_SHOWN, MOST_SHOWN = 6, 300, 1000
+"""The encoder is slow, so it sees only the images that best cover the pool."""
+
+
+def text_image_encoder() -> Encoder:
+    return open_encoder(TEXT_IMAGE)
+
+
+def hints_from_names(state: State, lesson: Lesson, encoded: Encoded) -> Hints:
+    count = min(max(SHOWN_PER_CLASS * len(lesson.classes), LEAST_SHOWN), MOST_SHOWN)
+    rows = encoded.learner.rows_to_name(count).cpu().sort().values
+    encoder, shown = text_image_encoder(), encoded.catalog.only(encoded.catalog.ids[rows.numpy()])
+    texts = [
+        prompt(name, state.classes.description(each))
+        for name, each in zip(lesson.names, lesson.classes, strict=True)
+    ]
+    cosines = image_vectors(encoder, state, shown, encoded) @ text_vectors(encoder, texts).T
+    return Hints(rows.to(encoded.device), (encoder.text_scale * cosines).to(encoded.device))
+
+
+def prompt(name: str, description: str = "") -> str:
+    return f"a photo of {description or name.replace('_', ' ')}"
+
+
+def image_vectors(encoder: Encoder, state: State, catalog: Catalog, beside: Encoded) -> Tensor:
+    """Unit length, through the cache, on the hardware of `beside`."""
+    assert state.side is not None
+    decoding = stored_decoding(state.side, state.white, encoder.spec.size)
+    return F.normalize(Encoded(catalog, encoder, decoding, beside.device, beside.precision).features.plain())
+
+
+def text_vectors(encoder: Encoder, texts: Sequence[str]) -> Tensor:
+    """Unit length. They are cached, since loading the text tower takes longer than a fit."""
+    key = hashlib.sha256(json.dumps([encoder.key, *texts]).encode()).hexdigest()[:32]
+    vectors = remembered_array(f"texts/{key}.npz", lambda: encoder.embed_text(list(texts)).cpu().numpy())
+    return F.normalize(torch.from_numpy(vectors))
