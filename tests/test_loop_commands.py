@@ -208,7 +208,7 @@ def test_hidden_and_test_labels_steer_nothing(ssal, photos, tmp_path, mode):
         cli = ssal.at(tmp_path / f"project-{scramble}")
         cli("init", photos, "--per-class", 2, "--test", test)
         for role in ("pool", "test") if scramble else ():
-            hidden.hide(cli.project, role, hidden.reveal(cli.project, role, {})[::-1])
+            hidden.hide(cli.project, role, hidden.reveal(cli.project, role)[::-1])
         trained = cli("train", "--ssl", "freematch", "--da", "--fa", *MODES[mode])
         impurity = cli("evaluate")["impurity"]
         picks = [
