@@ -7,7 +7,20 @@ from collections.abc import Sequence
 
 import typer
 
-from ssal_cli.cli import evaluate, experiments, fetch, label, photos, project, results, select, train
+from ssal_cli.cli import (
+    clean,
+    evaluate,
+    experiments,
+    fetch,
+    find,
+    goal,
+    label,
+    photos,
+    project,
+    results,
+    select,
+    train,
+)
 from ssal_cli.cli.output import show_error
 from ssal_cli.cli.torchrun import refuse_unless_train
 from ssal_cli.common.errors import explain
@@ -26,6 +39,7 @@ for command in (
     *(project.init, train.train, select.select, label.label, evaluate.evaluate, project.status),
     *(photos.add, photos.classes, photos.send, photos.review, results.predict, results.export),
     *(experiments.run, experiments.compare, experiments.report, fetch.fetch),
+    *(find.find, goal.goal, clean.clean),
 ):
     # typer would cut the summary short in the list of commands.
     app.command(short_help=str(command.__doc__).partition("\n")[0])(command)

@@ -13,8 +13,8 @@ from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import MAX_IMAGES, Intake, decoding_of, in_folders, take_images, warn_skipped
 from ssal_cli.project.catalog import Catalog
-from ssal_cli.project.events import ImagesChanged, Part
 from ssal_cli.project.hdf5 import read_array, read_texts, write_arrays
+from ssal_cli.project.images import ImagesChanged, Part
 from ssal_cli.project.store import Project
 from ssal_cli.sources.base import file_split, read_file
 from ssal_cli.sources.decode import UnreadableImage, digest_of

@@ -18,7 +18,7 @@ from ssal_cli.labels.finder import SENT_NAME, Finder
 from ssal_cli.labels.formats import read_answers
 from ssal_cli.labels.names import new_names
 from ssal_cli.project import hidden
-from ssal_cli.project.events import Created
+from ssal_cli.project.images import Created
 from ssal_cli.project.store import Project, creating, require_vacant
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import read_features

@@ -15,7 +15,7 @@ from ssal_cli.config.affordable import QUICKEST, affordable
 from ssal_cli.config.overrides import ENCODER_SETTINGS, SHARED_SETTINGS, STRATEGY, Overrides
 from ssal_cli.encoders import wide_resnet
 from ssal_cli.encoders.spec import PRETRAINED, RANDOM
-from ssal_cli.project.events import SettingValues
+from ssal_cli.project.change import SettingValues
 from ssal_cli.project.state import State
 from ssal_cli.strategies.base import Strategy
 from ssal_cli.training.config import TrainConfig, settings_for

@@ -11,8 +11,8 @@ import numpy as np
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import note, warn
-from ssal_cli.project.events import Part
 from ssal_cli.project.hdf5 import write_arrays
+from ssal_cli.project.images import Part
 from ssal_cli.project.state import State
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Decoding

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
-from ssal_cli.project.events import Part
 from ssal_cli.project.hdf5 import read_array, read_texts
+from ssal_cli.project.images import Part
 from ssal_cli.sources.base import read_file
 from ssal_cli.sources.decode import Stored, UnreadableImage, digest_of
 from ssal_cli.sources.locate import open_source

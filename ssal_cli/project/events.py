@@ -1,66 +1,13 @@
 """Every kind of change to a project. One is one line of the journal."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Literal, cast
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
+from ssal_cli.project.change import Change, Labels, SettingValues
+from ssal_cli.project.goal import GoalEvent
+from ssal_cli.project.images import Created, ImagesChanged
 from ssal_cli.project.metrics import Metrics
-
-FORMAT = 2
-
-Labels = list[tuple[int, str]]
-"""Pairs of an image's id and a class's name. An image occurs once, though the form has room for more."""
-SettingValues = dict[str, JsonValue]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class Part(Record):
-    """Images that came in together, from one split of one source."""
-
-    file: str
-    role: Literal["pool", "test"]
-    source: str
-    split: str
-    """Which of the source's two splits, `pool` or `test`."""
-    root: str | None
-    """The folder that their paths are relative to, if they are files."""
-    count: int
-    unreadable: dict[str, str]
-
-
-class Change(Record):
-    event: str
-    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-
-
-class Created(Change):
-    event: Literal["init"] = "init"
-    format: int = FORMAT
-    source: str
-    simulation: bool
-    seed: int
-    side: int | None
-    white: float
-    parts: list[Part]
-    classes: list[str]
-    labels: Labels
-    held_folders: list[str] = []
-    held: list[int] = []
-
-
-class ImagesChanged(Change):
-    """Images came, went, came back or moved."""
-
-    event: Literal["images"] = "images"
-    source: str | None = None
-    parts: list[Part] | None = None
-    gone: list[int] = []
-    back: list[int] = []
-    held: list[int] = []
 
 
 class Answered(Change):
@@ -175,6 +122,7 @@ Event = (
     | LabelsDoubted
     | ModelTrained
     | ModelScored
+    | GoalEvent
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(
     Annotated[Event, Field(discriminator="event")], config=ConfigDict(defer_build=True)

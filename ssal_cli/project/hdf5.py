@@ -10,7 +10,7 @@ import numpy as np
 
 from ssal_cli.common.errors import SsalError
 from ssal_cli.common.files import written_aside
-from ssal_cli.project.events import FORMAT
+from ssal_cli.project.change import FORMAT
 
 CHUNK_BYTES = 1 << 20
 WRITING = {"libver": ("v110", "v110"), "rdcc_nbytes": 0}

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import assert_never
 
+from ssal_cli.project.change import Labels, SettingValues
 from ssal_cli.project.classes import Classes, ClassId
 from ssal_cli.project.events import (
     Answered,
@@ -13,16 +13,13 @@ from ssal_cli.project.events import (
     ClassDescribed,
     ClassesMerged,
     ClassRenamed,
-    Created,
     Event,
-    ImagesChanged,
-    Labels,
     LabelsDoubted,
     ModelScored,
     ModelTrained,
-    Part,
-    SettingValues,
 )
+from ssal_cli.project.goal import GoalState
+from ssal_cli.project.images import Created, ImagesChanged, ImageState
 from ssal_cli.project.metrics import Metrics
 
 
@@ -55,19 +52,11 @@ class Model:
 
 
 @dataclass
-class State:
+class State(ImageState):
     """`apply` is the only way in which it changes."""
 
-    source: str = ""
     simulation: bool = False
     seed: int = 0
-    side: int | None = None
-    """The longest side among the source's images; none for ready-made features."""
-    white: float = 0
-    parts: list[Part] = field(default_factory=list)
-    held_folders: list[str] = field(default_factory=list)
-    held: set[int] = field(default_factory=set)
-    """Images of the held-out folders, and copies of them. They are no part of the pool."""
     gone: dict[int, ClassId | None] = field(default_factory=dict)
     """Images whose file is missing or changed, with the label that each gets back if its file returns."""
 
@@ -81,6 +70,8 @@ class State:
     doubted: dict[int, ClassId] = field(default_factory=dict)
     """Labelled images that are up for review, with the class that the model prefers."""
     checked: set[int] = field(default_factory=set)
+
+    goal: GoalState = field(default_factory=GoalState)
 
     remembered: SettingValues = field(default_factory=dict)
     round: int = 0
@@ -96,10 +87,6 @@ class State:
     """The same for the classes' names and descriptions, which some models learn from too."""
     scoring_changed_at: int = -1
     """The same for what a model is scored against."""
-
-    @property
-    def has_images(self) -> bool:
-        return self.side is not None
 
     @property
     def pending(self) -> list[int]:
@@ -190,24 +177,21 @@ class State:
                 self.remembered = event.remembered
             case ModelScored():
                 self.models[event.round].metrics = event.metrics
-            case _:
-                assert_never(event)
+        self.goal.apply(event, self)
         about_a_model = isinstance(event, ModelTrained | ModelScored)
         self.rounds.setdefault(event.round if about_a_model else self.round, []).append(event)  # type: ignore[union-attr]
         self.events += 1
 
     def _create(self, event: Created) -> None:
-        self.source, self.simulation, self.seed = event.source, event.simulation, event.seed
-        self.side, self.white, self.parts = event.side, event.white, event.parts
-        self.held_folders, self.held = event.held_folders, set(event.held)
+        self.simulation, self.seed = event.simulation, event.seed
+        self._take_first_images(event)
         for name in event.classes:
             self.classes.add(name)
         self._set_labels(self._by_id(event.labels))
 
     def _change_images(self, event: ImagesChanged) -> None:
         size_before = self.count("pool")
-        self.source, self.parts = event.source or self.source, event.parts or self.parts
-        self.held.update(event.held)
+        self._take_more_images(event)
         self.gone |= {image: self.class_of(image) for image in event.gone}
         self._set_labels(dict.fromkeys(event.gone))
         self._set_labels({image: self.gone.pop(image) for image in event.back})

@@ -17,8 +17,10 @@ from ssal_cli.common.files import write_file
 from ssal_cli.common.locks import Lock
 from ssal_cli.common.progress import warn
 from ssal_cli.project.catalog import Catalog
-from ssal_cli.project.events import EVENT, FORMAT, Created, Event
+from ssal_cli.project.change import FORMAT
+from ssal_cli.project.events import EVENT, Event
 from ssal_cli.project.hdf5 import write_arrays
+from ssal_cli.project.images import Created
 from ssal_cli.project.journal import Journal, Line, encode
 from ssal_cli.project.model_files import ModelFiles
 from ssal_cli.project.state import Model, State

@@ -19,7 +19,8 @@ from ssal_cli.common.files import write_file
 from ssal_cli.compute import ranks
 from ssal_cli.compute.devices import describe, pick_precision
 from ssal_cli.methods import load_method
-from ssal_cli.project.events import ModelTrained, SettingValues
+from ssal_cli.project.change import SettingValues
+from ssal_cli.project.events import ModelTrained
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.model_files import DESCRIPTION, OUTPUTS, WEIGHTS
 from ssal_cli.project.store import Project

@@ -1,0 +1,6 @@
+"""`clean`."""
+
+
+def clean() -> None:
+    """Not written yet."""
+    raise NotImplementedError

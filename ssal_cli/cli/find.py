@@ -1,0 +1,6 @@
+"""`find`."""
+
+
+def find() -> None:
+    """Not written yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""`goal`."""
+
+
+def goal() -> None:
+    """Not written yet."""
+    raise NotImplementedError

@@ -1,0 +1,20 @@
+"""What all events have in common."""
+
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+FORMAT = 2
+
+Labels = list[tuple[int, str]]
+"""Pairs of an image's id and a class's name. An image occurs once, though the form has room for more."""
+SettingValues = dict[str, JsonValue]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Change(Record):
+    event: str
+    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
