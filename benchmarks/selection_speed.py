@@ -19,6 +19,8 @@ from ssal_cli.strategies.base import Pool, choose
 
 RADIUS = 0.9
 WARM_UP_POOL = 500
+WITH_MODEL = ("margin", "badge")
+"""The peer computes the head's outputs as it selects, so ssal is timed with that work too."""
 
 
 def both_sides(bench: Bench, name: str, size: int) -> tuple[float, float]:
@@ -32,7 +34,7 @@ def both_sides(bench: Bench, name: str, size: int) -> tuple[float, float]:
         work = side(name, synthetic_pool(size, sizes.labelled, device), sizes.budget)
         return seconds_per_call(work, bench, warm=True)
 
-    return seconds(peer_selection), seconds(partial(selection, **options))
+    return seconds(peer_selection), seconds(partial(selection_from_features, **options))
 
 
 def alone(bench: Bench, name: str) -> tuple[float, float, str]:
@@ -48,6 +50,17 @@ def alone(bench: Bench, name: str) -> tuple[float, float, str]:
 def selection(name: str, pool: Pool, budget: int, **options: Any) -> Callable[[], object]:
     kind = load_strategy(name)
     return partial(choose, kind(kind.Config(**options)), pool, budget, 0)
+
+
+def selection_from_features(name: str, pool: Pool, budget: int, **options: Any) -> Callable[[], object]:
+    select = selection(name, pool, budget, **options)
+
+    def work() -> object:
+        if name in WITH_MODEL:
+            pool.logits = pool.embeddings @ pool.model()[0].weight.T
+        return select()
+
+    return work
 
 
 def peer_selection(name: str, pool: Pool, budget: int) -> Callable[[], object]:
@@ -73,7 +86,5 @@ def peer_selection(name: str, pool: Pool, budget: int) -> Callable[[], object]:
         "badge": peer.Badge,
         "maxherding": partial(peer.MaxHerding, metric_dict={"gamma": 1.0}),
     }[name]
-    model = (
-        {"clf": Trained(classes=np.arange(CLASSES)), "fit_clf": False} if name in ("margin", "badge") else {}
-    )
+    model = {"clf": Trained(classes=np.arange(CLASSES)), "fit_clf": False} if name in WITH_MODEL else {}
     return lambda: strategy(random_state=0).query(features, labels, batch_size=budget, **model)

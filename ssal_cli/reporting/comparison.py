@@ -6,28 +6,30 @@ from statistics import fmean, stdev
 from typing import Any
 
 from ssal_cli.reporting.metrics import DIAGNOSTICS
-from ssal_cli.reporting.runs import BASELINE, Arm, Runs
+from ssal_cli.reporting.runs import BASELINE, Arm, Runs, scoring_of
 from ssal_cli.sources.tables import format_table
 
 Row = dict[str, Any]
 DIFFERENCES = {"over_random": "Over random", "over_no_fa": "Over no FA", "over_baseline": "Over the baseline"}
+LEAST_LEAD = 4
+"""Images. McNemar's test finds no smaller lead at the 95% level, however well the seeds agree."""
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 
 
 def summarize(results: Runs) -> list[Row]:
     """A row for each arm and round. A difference pairs the runs that share a seed."""
     cells: dict[tuple[int, Arm], dict[int, Row]] = {}
     for (arm, seed), result in results.items():
-        for row in result["history"]:
+        scoring = scoring_of(result)._asdict()
+        for scores in result["history"]:
+            row = {**scores, "scoring": scoring}
             # Before the first selection all strategies have the same model.
             cells.setdefault((row["round"], arm if row["round"] else arm.with_random), {})[seed] = row
     rows = []
     for (number, arm), runs in sorted(cells.items(), key=lambda cell: cell[0][0]):
         accuracies = [run["accuracy"] for run in runs.values()]
-        row = arm._asdict() | {
-            "round": number,
-            "labeled": next(iter(runs.values()))["labeled"],
-            "seeds": len(runs),
-        }
+        first = next(iter(runs.values()))
+        row = arm._asdict() | {"round": number, "labeled": first["labeled"], "seeds": len(runs)}
         row |= {"accuracy": fmean(accuracies), "deviation": stdev(accuracies) if len(runs) > 1 else None}
         for name, rival in zip(DIFFERENCES, (arm.with_random, arm.without_fa, BASELINE), strict=True):
             others = cells.get((number, rival), {}) if rival != arm else {}
@@ -40,8 +42,35 @@ def summarize(results: Runs) -> list[Row]:
             row[name] = fmean(known) if known else None
         for name in ("train_seconds", "select_seconds"):
             row[name] = fmean(run[name] or 0 for run in runs.values())
-        rows.append(row)
+        rows.append(row | first["scoring"])
     return rows
+
+
+def leader(results: Runs) -> Arm | None:
+    """The arm whose last round beats every other's by more than the noise of seeds and images, if any."""
+    finals: dict[Arm, dict[int, float]] = {}
+    for (arm, seed), result in results.items():
+        finals.setdefault(arm, {})[seed] = result["history"][-1]["accuracy"]
+    if len(finals) < 2:
+        return None
+    top = max(finals, key=lambda arm: fmean(finals[arm].values()))
+    own, scored = finals.pop(top), min(scoring_of(result).scored for result in results.values())
+    for other in finals.values():
+        lead, noise = mean_and_interval([own[seed] - other[seed] for seed in own if seed in other])
+        if lead is None or noise is None or lead <= noise or round(lead * scored, 6) < LEAST_LEAD:
+            return None
+    return top
+
+
+def caption(rows: list[Row]) -> str:
+    """What was scored, and with which backbone. Every table carries it."""
+    if not rows:
+        return "No run has finished yet."
+    counts = sorted({row["scored"] for row in rows})
+    images = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
+    scored_on = " or the ".join(dict.fromkeys(row["scored_on"] for row in rows))
+    backbones = ", ".join(dict.fromkeys(row["backbone"] for row in rows))
+    return f"Scored on the {scored_on} ({images} images). Backbone: {backbones}."
 
 
 def arm_of(row: Row) -> Arm:
@@ -65,6 +94,7 @@ def points(mean: float | None, spread: float | None = None, sign: str = "") -> s
 
 
 def cells_of(rows: list[Row]) -> list[tuple[str, ...]]:
+    """The table for people to read, header first."""
     shown = [name for name in DIFFERENCES if name != "over_no_fa" or any(row["fa"] for row in rows)]
     header = ("Method", "Strategy", "Labels", "Seeds", "Accuracy, %", *(DIFFERENCES[name] for name in shown))
     return [(*header, "Train, s")] + [
@@ -90,14 +120,17 @@ def to_csv(rows: list[Row]) -> bytes:
 
 
 def to_markdown(rows: list[Row]) -> bytes:
-    return markdown_table(*cells_of(rows)).encode()
+    return f"{markdown_table(*cells_of(rows))}\n{caption(rows)}\n".encode()
 
 
 def to_latex(rows: list[Row]) -> bytes:
     table = cells_of(rows)
-    header, *body = (
-        " & ".join(re.sub(r"[%_&#$]", r"\\\g<0>", cell) for cell in cells).replace("±", r"$\pm$") + r" \\"
-        for cells in table
-    )
+    header, *body = (" & ".join(map(_latex, cells)) + r" \\" for cells in table)
     begin = rf"\begin{{tabular}}{{{'ll'.ljust(len(table[0]), 'r')}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}", ""]).encode()
+    footer = rf"\multicolumn{{{len(table[0])}}}{{l}}{{\footnotesize {_latex(caption(rows))}}} \\"
+    lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", footer, r"\end{tabular}", ""]
+    return "\n".join(lines).encode()
+
+
+def _latex(text: str) -> str:
+    return re.sub(r"[%_&#${}\\~^±]", lambda found: LATEX.get(found[0], f"\\{found[0]}"), text)

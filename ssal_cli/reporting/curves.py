@@ -14,7 +14,9 @@ def rows_by_arm(rows: list[Row]) -> dict[Arm, list[Row]]:
     arms: dict[Arm, list[Row]] = {}
     for row in rows:
         arm = arm_of(row)
-        arms.setdefault(arm, [*starts.get(arm.with_random, [])]).extend([row] * bool(row["round"]))
+        own = arms.setdefault(arm, [*starts.get(arm.with_random, [])])
+        if row["round"]:
+            own.append(row)
     families = list(dict.fromkeys(arm.family for arm in arms))
     return dict(sorted(arms.items(), key=lambda item: families.index(item[0].family)))
 
