@@ -28,8 +28,9 @@ def quantize(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Graph:
     """With `int8`, inputs are scaled by their own range, so the graph must be given one image at a time."""
 
-    def __init__(self, int8: bool = False, prefix: str = "encoder") -> None:
-        self.int8, self._prefix = int8, prefix
+    def __init__(self, int8: bool = False, prefix: str = "encoder", by_token: bool = False) -> None:
+        """`by_token` scales each token by its own range, for networks in which a few tokens are huge."""
+        self.int8, self._prefix, self._by_token = int8, prefix, by_token
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
@@ -44,9 +45,17 @@ class Graph:
         if not self.int8:
             return self.node("Add", self.node("MatMul", inputs, weight.T), bias)
         whole, scales = quantize(weight)
-        return self.node("DynamicQuantizeMatMul", inputs, whole.T, scales, "", bias, domain=RUNTIME_DOMAIN)
+        if not self._by_token:
+            return self.node(
+                "DynamicQuantizeMatMul", inputs, whole.T, scales, "", bias, domain=RUNTIME_DOMAIN
+            )
+        ranges = self.node("ReduceMax", self.node("Abs", inputs), np.array([-1], np.int64))
+        ranges = self.node("Max", ranges, np.array(1e-12, np.float32))
+        inputs = self.node("Div", inputs, ranges)
+        products = self.node("DynamicQuantizeMatMul", inputs, whole.T, scales, domain=RUNTIME_DOMAIN)
+        return self.node("Add", self.node("Mul", products, ranges), bias)
 
-    def reshape(self, inputs: Value, *shape: int) -> Value:
+    def reshape(self, inputs: Value | np.ndarray, *shape: int) -> Value:
         """A 0 keeps the length of that axis."""
         return self.node("Reshape", inputs, np.array(shape, np.int64))
 

@@ -49,10 +49,10 @@ class Transformer:
         """Queries, keys and values come out of one product."""
         return [self.graph.slice(tokens, 2, at * self.width, (at + 1) * self.width) for at in range(count)]
 
-    def attention(self, queries: Value, keys: Value, values: Value) -> Value:
+    def attention(self, queries: Value | np.ndarray, keys: Value, values: Value) -> Value:
         node, reshape = self.graph.node, self.graph.reshape
 
-        def by_head(tokens: Value, order: list[int]) -> Value:
+        def by_head(tokens: Value | np.ndarray, order: list[int]) -> Value:
             return node("Transpose", reshape(tokens, 0, 0, self.width // HEAD_WIDTH, HEAD_WIDTH), perm=order)
 
         scores = node("MatMul", by_head(queries, [0, 2, 1, 3]), by_head(keys, [0, 2, 3, 1]))

@@ -1,0 +1,113 @@
+"""SigLIP 2 (Tschannen et al., 2025), which compares images with texts. It is read without open_clip."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ssal_cli.common.errors import UsageError
+from ssal_cli.encoders import hub, positions
+from ssal_cli.encoders.hub import HubFile
+from ssal_cli.encoders.module import EncoderModule
+from ssal_cli.encoders.runtime import GraphEncoder
+from ssal_cli.encoders.spec import PRETRAINED, EncoderSpec
+from ssal_cli.encoders.weights import Weights
+
+if TYPE_CHECKING:
+    import onnx
+
+    from ssal_cli.encoders.siglip_text import TextTower
+
+NAME = "timm/ViT-B-16-SigLIP2"
+WEIGHTS = HubFile(NAME, "open_clip_model.safetensors", 1_500_786_832)
+TOKENIZER = HubFile(NAME, "tokenizer.json", 34_362_885)
+ARCHITECTURE, SIZE, PATCH = "vit_base_patch16_siglip_224", 224, 16
+IMAGE_TOWER = "visual.trunk."
+MEAN = DEVIATION = (0.5, 0.5, 0.5)
+
+
+class Siglip2(GraphEncoder):
+    reads_text = True
+    _has_graph = True
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        if not (spec.weights == PRETRAINED or spec.weights_file):
+            raise UsageError(f"{NAME} has no random form. Use --backbone {ARCHITECTURE}.")
+        if spec.size < PATCH:
+            raise UsageError(f"{NAME} cannot take images of {spec.size} pixels: a patch has {PATCH}.")
+        super().__init__(spec)
+
+    @property
+    def native_size(self) -> int:
+        return SIZE
+
+    @property
+    def download_bytes(self) -> int | None:
+        return hub.missing_bytes(TOKENIZER, *([] if self.spec.weights_file else [WEIGHTS]))
+
+    @property
+    def text_scale(self) -> float:
+        return math.exp(self._weights("logit_scale"))
+
+    def fetch(self) -> None:
+        self._weights("logit_scale")
+        TOKENIZER.fetch()
+
+    def pretrained_identity(self) -> str:
+        return hub.identity_of(self._weights.file)
+
+    def embed_text(self, texts: Sequence[str]) -> Tensor:
+        with self._loading:
+            tower = self._text_tower
+        return F.normalize(tower.embed(texts))
+
+    def build(self, drop_path: float) -> EncoderModule:
+        import timm
+
+        weights = self._weights.under(IMAGE_TOWER)
+        body = timm.create_model(
+            ARCHITECTURE, num_classes=0, img_size=self.spec.size, drop_path_rate=drop_path
+        )
+        state = {name: torch.from_numpy(weights(name)) for name in body.state_dict()}
+        body.load_state_dict(state | {"pos_embed": self._positions()})
+        return EncoderModule(body, self.spec.size, MEAN, DEVIATION)
+
+    @cached_property
+    def _weights(self) -> Weights:
+        file = self.spec.weights_file
+        return Weights(Path(file), self._wrong_file) if file else Weights(WEIGHTS.fetch())
+
+    @cached_property
+    def _text_tower(self) -> "TextTower":
+        from ssal_cli.encoders.siglip_text import TextTower
+
+        return TextTower(self._weights.under("text."), TOKENIZER.fetch())
+
+    def _measure_width(self) -> int:
+        return len(self._weights(f"{IMAGE_TOWER}norm.weight"))
+
+    def _positions(self) -> Tensor:
+        published = torch.from_numpy(self._weights(f"{IMAGE_TOWER}pos_embed"))
+        return positions.resampled(published, 0, self.spec.size // PATCH)
+
+    def _graph(self, int8: bool) -> "onnx.ModelProto":
+        from ssal_cli.encoders.graph import Graph
+        from ssal_cli.encoders.transformer import Transformer
+
+        graph = Graph(int8, by_token=True)
+        weights, size = self._weights.under(IMAGE_TOWER), self.spec.size
+        layers = Transformer(graph, weights, layer_scale=False)
+        patches = layers.patches(graph.standardize("pixels", MEAN, DEVIATION))
+        tokens = layers.blocks(graph.node("Add", patches, self._positions().numpy()), weights.count("blocks"))
+
+        # One learned query attends to all patches.
+        query = weights("attn_pool.latent") @ weights("attn_pool.q.weight").T + weights("attn_pool.q.bias")
+        keys, values = layers.parts(layers.linear(tokens, "attn_pool.kv"), 2)
+        pooled = layers.linear(layers.attention(query, keys, values), "attn_pool.proj")
+        pooled = graph.node("Add", pooled, layers.mlp(layers.norm(pooled, "attn_pool.norm"), "attn_pool.mlp"))
+        return graph.model("pixels", (3, size, size), graph.node("Flatten", pooled), layers.width)
