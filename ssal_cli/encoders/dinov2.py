@@ -93,7 +93,7 @@ class Dinov2(GraphEncoder, TimmEncoder):
         from ssal_cli.encoders.graph import Graph
         from ssal_cli.encoders.transformer import Transformer
 
-        size, graph = self.spec.size, Graph(int8)
+        size, graph = self.spec.size, Graph(int8, by_token=self._release.width > 384)
         if size < PATCH:
             raise UsageError(f"{self.spec.name} cannot take images of {size} pixels: a patch has {PATCH}.")
         with safe_open(self._file, "pt") as file:
