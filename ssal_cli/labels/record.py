@@ -24,6 +24,7 @@ def record(
     skipped: Collection[int] = (),
     cleared: Collection[int] = (),
     checked: Collection[int] = (),
+    action: str | None = None,
 ) -> Recorded:
     """Commit what is new among the answers, as one event. The caller holds the lock."""
     state = project.state
@@ -31,10 +32,11 @@ def record(
     changed = sum(state.label_of(image) is not None for image in news)
     event = Answered(
         origin=origin,
+        action=action,
         classes=[name for name in dict.fromkeys([*new_classes, *news.values()]) if name not in state.classes],
         labels=list(news.items()),
         skipped=[image for image in skipped if image not in state.skipped],
-        cleared=list(cleared),
+        cleared=[image for image in cleared if state.class_of(image) or image in state.skipped],
         checked=[image for image in checked if image not in state.checked],
     )
     if event.classes or event.labels or event.skipped or event.cleared or event.checked:

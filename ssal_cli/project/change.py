@@ -18,3 +18,12 @@ class Record(BaseModel):
 class Change(Record):
     event: str
     time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+class Edit(Change):
+    """A change to answers or classes, which can be undone."""
+
+    action: str | None = None
+    """The page's id for the request, so that one which arrives twice counts once."""
+    undoes: int | None = None
+    """The number, from 0, of the event that this one takes back."""

@@ -4,13 +4,14 @@ from typing import Annotated, Literal, cast
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from ssal_cli.project.change import Change, Labels, SettingValues
+from ssal_cli.project.change import Change, Edit, Labels, SettingValues
+from ssal_cli.project.classes import ClassId
 from ssal_cli.project.goal import GoalEvent
 from ssal_cli.project.images import Created, ImagesChanged
 from ssal_cli.project.metrics import Metrics
 
 
-class Answered(Change):
+class Answered(Edit):
     """Answers of a person, a file or the oracle. The answer "none of these" is the class `other`."""
 
     event: Literal["labels"] = "labels"
@@ -25,22 +26,58 @@ class Answered(Change):
     """Doubted labels at which a person has looked again."""
 
 
-class ClassRenamed(Change):
+class ClassRenamed(Edit):
     event: Literal["rename"] = "rename"
     old: str
     new: str
 
 
-class ClassDescribed(Change):
+class ClassDescribed(Edit):
     event: Literal["describe"] = "describe"
     name: str
     description: str
 
 
-class ClassesMerged(Change):
+class ClassesMerged(Edit):
     event: Literal["merge"] = "merge"
     classes: list[str]
     into: str
+
+
+class ClassesDeleted(Edit):
+    """Their images lose their labels."""
+
+    event: Literal["delete"] = "delete"
+    classes: list[str]
+
+
+class ClassesRestored(Edit):
+    """Classes that were merged away or deleted come back under their ids, with these labels."""
+
+    event: Literal["restore"] = "restore"
+    classes: list[tuple[ClassId, str]]
+    labels: Labels
+
+
+class ClassMoved(Edit):
+    event: Literal["move"] = "move"
+    name: str
+    place: int
+    """In the list of classes, from 0."""
+
+
+class ClassKeyed(Edit):
+    event: Literal["key"] = "key"
+    name: str
+    key: str
+    """What stands for the class on the page: a digit, an abbreviation, or nothing."""
+
+
+class NamesSwitched(Change):
+    """As `--names` or `--no-names`, without a training."""
+
+    event: Literal["names"] = "names"
+    used: bool
 
 
 class BatchSelected(Change):
@@ -110,13 +147,21 @@ class ModelScored(Change):
     metrics: Metrics
 
 
-Event = (
-    Created
-    | ImagesChanged
-    | Answered
+EditEvent = (
+    Answered
     | ClassRenamed
     | ClassDescribed
     | ClassesMerged
+    | ClassesDeleted
+    | ClassesRestored
+    | ClassMoved
+    | ClassKeyed
+)
+Event = (
+    Created
+    | ImagesChanged
+    | EditEvent
+    | NamesSwitched
     | BatchSelected
     | AuditDrawn
     | LabelsDoubted

@@ -1,7 +1,7 @@
 """What a project's events add up to."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from ssal_cli.project.change import Labels, SettingValues
@@ -11,14 +11,20 @@ from ssal_cli.project.events import (
     AuditDrawn,
     BatchSelected,
     ClassDescribed,
+    ClassesDeleted,
     ClassesMerged,
+    ClassesRestored,
+    ClassKeyed,
+    ClassMoved,
     ClassRenamed,
     Event,
     LabelsDoubted,
     ModelScored,
     ModelTrained,
+    NamesSwitched,
 )
 from ssal_cli.project.goal import GoalState
+from ssal_cli.project.history import History
 from ssal_cli.project.images import Created, ImagesChanged, ImageState
 from ssal_cli.project.metrics import Metrics
 
@@ -72,6 +78,7 @@ class State(ImageState):
     checked: set[int] = field(default_factory=set)
 
     goal: GoalState = field(default_factory=GoalState)
+    history: History = field(default_factory=History)
 
     remembered: SettingValues = field(default_factory=dict)
     round: int = 0
@@ -102,6 +109,10 @@ class State(ImageState):
         """Today's name of the image's class."""
         class_id = self.class_of(image)
         return None if class_id is None else self.classes.name(class_id)
+
+    def images_of(self, classes: Container[ClassId]) -> list[int]:
+        """Those that are labelled with one of the classes."""
+        return [image for image, each in (self.labels | self.audit_labels).items() if each in classes]
 
     def named(self, labels: Mapping[int, ClassId]) -> dict[int, str]:
         return {image: self.classes.name(class_id) for image, class_id in labels.items()}
@@ -148,6 +159,7 @@ class State(ImageState):
         return stored - len(self.held | self.gone.keys()) if role == "pool" else stored
 
     def apply(self, event: Event) -> None:
+        self.history.note(event, self)
         match event:
             case Created():
                 self._create(event)
@@ -164,6 +176,17 @@ class State(ImageState):
                 self._names_changed()
             case ClassesMerged():
                 self._merge(event)
+            case ClassesDeleted():
+                self._delete(event)
+            case ClassesRestored():
+                self._restore(event)
+            case ClassMoved():
+                self.classes.move(event.name, event.place)
+            case ClassKeyed():
+                self.classes.assign_key(event.name, event.key)
+            case NamesSwitched():
+                self.remembered = self.remembered | {"names": event.used}
+                self.training_changed_at = self.events
             case BatchSelected():
                 self.batch = Request(event.ids, event.file, self.round)
                 self.remembered = event.remembered
@@ -171,9 +194,9 @@ class State(ImageState):
                 self.batch = Request(event.ids, event.file, self.round, touched=True)
                 self.audit.update(event.ids)
             case LabelsDoubted():
-                self.doubted = self._by_id(event.doubted)
+                self.doubted = self._by_id([each for each in event.doubted if each[1] in self.classes])
             case ModelTrained():
-                self.models[event.round] = Model(event, [self.classes.id(name) for name in event.classes])
+                self.models[event.round] = Model(event, list(map(self.classes.last_id, event.classes)))
                 self.remembered = event.remembered
             case ModelScored():
                 self.models[event.round].metrics = event.metrics
@@ -194,7 +217,7 @@ class State(ImageState):
         self._take_more_images(event)
         self.gone |= {image: self.class_of(image) for image in event.gone}
         self._set_labels(dict.fromkeys(event.gone))
-        self._set_labels({image: self.gone.pop(image) for image in event.back})
+        self._set_labels({image: self.classes.heir(self.gone.pop(image)) for image in event.back})
         if size_before != self.count("pool") or not self.held.issuperset([*event.gone, *event.back]):
             self.training_changed_at = self.events
 
@@ -239,9 +262,20 @@ class State(ImageState):
         today = self.classes.today
         for labels in (self.labels, self.audit_labels, self.doubted):
             labels.update({image: today(class_id) for image, class_id in labels.items()})
-        self.gone = {image: class_id and today(class_id) for image, class_id in self.gone.items()}
         self.training_changed_at = self.events
         self._drop_scores()
+
+    def _delete(self, event: ClassesDeleted) -> None:
+        deleted = {self.classes.delete(name) for name in event.classes}
+        self._set_labels(dict.fromkeys(self.images_of(deleted)))
+        self.doubted = {image: each for image, each in self.doubted.items() if each not in deleted}
+        self._names_changed()
+
+    def _restore(self, event: ClassesRestored) -> None:
+        for class_id, name in reversed(event.classes):  # So that each finds its old place.
+            self.classes.restore(class_id, name)
+        self._set_labels(self._by_id(event.labels))
+        self._names_changed()
 
     def _names_changed(self) -> None:
         self.names_changed_at = self.events
