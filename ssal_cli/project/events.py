@@ -4,6 +4,7 @@ from typing import Annotated, Literal, cast
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
+from ssal_cli.project.audits import AuditDrawn
 from ssal_cli.project.change import Change, Edit, Labels, SettingValues
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.goal import GoalEvent
@@ -93,12 +94,6 @@ class BatchSelected(Change):
     settings: SettingValues
     """The strategy's own."""
     remembered: SettingValues
-
-
-class AuditDrawn(Change):
-    event: Literal["audit"] = "audit"
-    ids: list[int]
-    file: str
 
 
 class LabelsDoubted(Change):
