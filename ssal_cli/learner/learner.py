@@ -39,6 +39,17 @@ class Learner:
     def __init__(self, features: Tensor, remember: Remember = forget) -> None:
         self._embedder, self.embeddings = prepare(features, remember)
 
+    @torch.no_grad()
+    def embed(self, features: Tensor) -> Tensor:
+        """The embeddings of images outside the pool."""
+        return self._embedder(features.to(self.embeddings.device))
+
+    def spread(self, rows: Tensor, values: Tensor) -> Tensor:
+        """A number for every image, from those that some rows have."""
+        points, mean = self.embeddings[rows], values.mean()
+        gram = points.T @ points + 0.3 * torch.eye(points.shape[1], device=points.device)
+        return self.embeddings @ torch.linalg.solve(gram, points.T @ (values - mean)) + mean
+
     def rows_to_name(self, count: int) -> Tensor:
         """The rows that are most worth showing to a text-image encoder: at most `count`, best first."""
         rows = torch.arange(len(self.embeddings), device=self.embeddings.device)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -13,7 +14,6 @@ from ssal_cli.encoders import open_encoder
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.spec import EncoderSpec
 from ssal_cli.learner import Hints
-from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.state import State
 from ssal_cli.sources.scan import stored_decoding
 from ssal_cli.workspace.encoded import Encoded
@@ -24,31 +24,33 @@ SHOWN_PER_CLASS, LEAST_SHOWN, MOST_SHOWN = 6, 300, 1000
 """The encoder is slow, so it sees only the images that best cover the pool."""
 
 
+@cache
 def text_image_encoder() -> Encoder:
+    """One for the process, since it keeps its towers loaded."""
     return open_encoder(TEXT_IMAGE)
 
 
 def hints_from_names(state: State, lesson: Lesson, encoded: Encoded) -> Hints:
     count = min(max(SHOWN_PER_CLASS * len(lesson.classes), LEAST_SHOWN), MOST_SHOWN)
-    rows = encoded.learner.rows_to_name(count).cpu().sort().values
-    encoder, shown = text_image_encoder(), encoded.catalog.only(encoded.catalog.ids[rows.numpy()])
+    rows, encoder = encoded.learner.rows_to_name(count), text_image_encoder()
     texts = [
         prompt(name, state.classes.description(each))
         for name, each in zip(lesson.names, lesson.classes, strict=True)
     ]
-    cosines = image_vectors(encoder, state, shown, encoded) @ text_vectors(encoder, texts).T
-    return Hints(rows.to(encoded.device), (encoder.text_scale * cosines).to(encoded.device))
+    cosines = image_vectors(encoder, state, encoded, rows) @ text_vectors(encoder, texts).T
+    return Hints(rows, (encoder.text_scale * cosines).to(encoded.device))
 
 
 def prompt(name: str, description: str = "") -> str:
     return f"a photo of {description or name.replace('_', ' ')}"
 
 
-def image_vectors(encoder: Encoder, state: State, catalog: Catalog, beside: Encoded) -> Tensor:
-    """Unit length, through the cache, on the hardware of `beside`."""
+def image_vectors(encoder: Encoder, state: State, pool: Encoded, rows: Tensor) -> Tensor:
+    """Of some rows of the pool, at unit length and through the cache."""
     assert state.side is not None
     decoding = stored_decoding(state.side, state.white, encoder.spec.size)
-    return F.normalize(Encoded(catalog, encoder, decoding, beside.device, beside.precision).features.plain())
+    features = Encoded(pool.catalog, encoder, decoding, pool.device, pool.precision).features
+    return F.normalize(features.get(rows.cpu().numpy()))
 
 
 def text_vectors(encoder: Encoder, texts: Sequence[str]) -> Tensor:
