@@ -3,13 +3,27 @@
 import json
 
 import pytest
-from support import QUICK, make_features
+from support import QUICK, TINY, make_features, make_photos
 
-from ssal_cli.commands import run
+from ssal_cli.commands import compare, run
 from ssal_cli.common.errors import SsalError
+from ssal_cli.config import presets, resolve
 from ssal_cli.project import store
-from ssal_cli.reporting.comparison import summarize
+from ssal_cli.reporting.comparison import leader, summarize
 from ssal_cli.reporting.runs import BASELINE, Arm, read_runs
+
+JOURNAL = [
+    {"event": "init", "side": None, "parts": [{"role": "pool", "source": "a.npz", "split": "pool"}]},
+    {"event": "train", "settings": {"backbone": "unused", "image_size": 1}},
+    {"event": "evaluate", "metrics": {"scored_on": "test set", "scored": 1000}},
+]
+PLUG_INS = """
+from ssal_cli.methods.fixmatch import FixMatch
+from ssal_cli.strategies.margin import Margin
+
+class My_Method(FixMatch): ...
+class My_Strategy(Margin): ...
+"""
 
 
 def test_run_continues_where_the_project_stands(ssal, features):
@@ -107,7 +121,7 @@ def test_a_setting_varies_where_it_acts(ssal, features, tmp_path):
 def test_differences_are_paired_by_seed():
     def result(accuracy):
         row = {"round": 1, "labeled": 9, "accuracy": accuracy, "train_seconds": 1, "select_seconds": 1}
-        return {"history": [row]}
+        return {"history": [row], "journal": JOURNAL}
 
     arm = Arm("supervised", False, "margin")
     results = {(BASELINE, seed): result(value) for seed, value in enumerate([0.2, 0.5, 0.8, 0.1])}
@@ -119,3 +133,71 @@ def test_differences_are_paired_by_seed():
     assert (row["over_random"], row["over_random_interval"]) == pytest.approx(
         (0.02, 4.302653 * 0.01 / 3**0.5)
     )
+
+
+def test_the_best_is_named_only_beyond_the_noise():
+    def runs(*leads):
+        arm = Arm("supervised", False, "margin")
+        finals = {
+            (each, seed): 0.5 + lead * (each == arm)
+            for seed, lead in enumerate(leads)
+            for each in (BASELINE, arm)
+        }
+        return {key: {"history": [{"accuracy": value}], "journal": JOURNAL} for key, value in finals.items()}
+
+    assert leader(runs(0.05, 0.06, 0.055)).strategy == "margin"
+    assert [leader(runs(*leads)) for leads in ([0.3], [0.003, 0.049], [0.001] * 3)] == [None] * 3
+
+
+def test_all_runs_are_scored_on_the_same_images_that_none_could_pick(ssal, photos, tmp_path, monkeypatch):
+    splits = []
+
+    def result(project, history, original=compare._result):
+        splits.append((set(project.pool.paths), tuple(project.catalog("test").paths)))
+        return original(project, history)
+
+    monkeypatch.setattr(compare, "_result", result)
+    command = ("compare", photos, "--strategy", "margin", "--seeds", "0,1", "--budget", 4, *TINY)
+    command += ("--ssl", "supervised", *QUICK)
+    caption = ssal(*command, "--out", tmp_path / "cut")["caption"]
+    assert len(splits) == 4 and len({test for _, test in splits}) == 1
+    assert all(len(pool) == 48 and pool.isdisjoint(test) for pool, test in splits)
+    for words in ("held-out share of the source (12 images)", "wrn-10-1 at 8 px", "names were not used"):
+        assert words in caption
+    assert all(caption in (tmp_path / "cut" / f"results.{suffix}").read_text() for suffix in ("md", "tex"))
+
+    command += ("--out", tmp_path / "own", "--rounds", 0)
+    (tmp_path / "empty").mkdir()
+    ssal.fails(*command, "--test", tmp_path / "empty")
+    assert not (tmp_path / "own").exists()
+    assert (
+        "test set (9 images)"
+        in ssal(*command, "--test", make_photos(tmp_path / "test", 3, seed=1))["caption"]
+    )
+    assert "holds runs with test" in ssal.fails(*command)
+
+
+def test_the_auto_preset_chooses_one_encoder_for_all_runs(ssal, photos, tmp_path, monkeypatch):
+    choose, sizes = resolve._chosen_encoder, iter(range(8, 200, 4))
+
+    def fickle(given, context):
+        if "backbone" in given:
+            return choose(given, context)
+        return {"backbone": "test_resnet", "image_size": next(sizes)}
+
+    monkeypatch.setattr(resolve, "_chosen_encoder", fickle)
+    monkeypatch.setitem(presets.PRESETS["auto"], "weights", "random")
+    ssal("compare", photos, "--ssl", "supervised", "--rounds", 0, "--seeds", "0,1", "--out", tmp_path, *QUICK)
+    assert len({run["journal"][1]["settings"]["image_size"] for run in read_runs(tmp_path).values()}) == 1
+
+
+def test_plug_ins_are_compared_under_their_own_names(ssal, features, tmp_path, monkeypatch):
+    (tmp_path / "my_parts.py").write_text(PLUG_INS)
+    monkeypatch.chdir(tmp_path)
+    arm = Arm("my_parts:My_Method", False, "my_parts:My_Strategy")
+    options = ("--ssl", arm.ssl, "--strategy", arm.strategy, "--seeds", 0, "--budget", 5, *QUICK)
+    assert "ready-made features" in ssal("compare", features, *options, "--out", "out")["caption"]
+    assert set(read_runs(tmp_path / "out")) == {(each, 0) for each in (BASELINE, arm.with_random, arm)}
+    assert not any(":" in path.name for path in (tmp_path / "out").rglob("*"))
+    assert "no images" in ssal.fails("compare", features, "--names", "--out", "named")
+    assert not (tmp_path / "named").exists()

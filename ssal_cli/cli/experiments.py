@@ -61,6 +61,12 @@ def compare(
     ] = None,
     per_class: Annotated[int, Option(metavar="N", help="Labels a class to start with.")] = 1,
     pool_size: Annotated[int | None, Option(metavar="N", help="Use a random subset of this size.")] = None,
+    test: Annotated[
+        str | None,
+        Option(
+            metavar="PATH", help="Labelled images to score on. By default the source's, or a fifth of it."
+        ),
+    ] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Do only this share of the runs, from 0/N on.")] = "0/1",
     da: options.Align = None,
     names: options.Names = None,
@@ -95,13 +101,14 @@ def compare(
 
     result = compare(
         out,
-        Protocol(source, per_class, pool_size, rounds, budget, overrides),
+        Protocol(source, per_class, pool_size, rounds, budget, overrides, test),
         arms_of(_names(method_names), with_fa, _names(strategy), varied),
         [int(seed) for seed in _names(seeds)],
         (int(share[1]), int(share[2])),
     )
     lines = [
         *table(cells_of(result["rows"])),
+        result["caption"],
         "Accuracy is mean ± standard deviation. Differences are paired by seed, ± their 95% interval.",
         f"The baseline is supervised training on random labels. The tables and the chart are in {out}.",
     ]

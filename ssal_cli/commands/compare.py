@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, TypedDict
 
 from filelock import FileLock
+from pydantic import Field
 
 from ssal_cli import __version__
 from ssal_cli.commands.init import init
@@ -18,15 +20,16 @@ from ssal_cli.common.errors import UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.common.progress import note
 from ssal_cli.common.settings import Count, NonNegative, Seed, checked
-from ssal_cli.config.overrides import STRATEGY, gather, split
-from ssal_cli.config.resolve import resolve, resolve_selection
+from ssal_cli.config import presets
+from ssal_cli.config.overrides import STRATEGY, Overrides, gather, split
+from ssal_cli.config.resolve import Context, resolve, resolve_selection
 from ssal_cli.project.events import BatchSelected, ModelTrained
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.comparison import summarize, to_csv, to_latex, to_markdown
+from ssal_cli.reporting.comparison import Row, caption, summarize, to_csv, to_latex, to_markdown
 from ssal_cli.reporting.curves import to_svg
 from ssal_cli.reporting.exhibits import keep
 from ssal_cli.reporting.metrics import DIAGNOSTICS
-from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, read_protocol, read_run, run_file
+from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, file_part, read_protocol, read_run, run_file
 from ssal_cli.sources.folders import PROJECT_MARKER
 from ssal_cli.sources.locate import locate
 from ssal_cli.workspace.exhibits import galleries_of, sample_of
@@ -44,6 +47,15 @@ class Protocol:
     rounds: int
     budget: int
     overrides: Mapping[str, Any]
+    test: str | None = None
+    """Without it, the source's own test set is scored, or else a share that is cut off beforehand."""
+
+
+class Compared(TypedDict):
+    rows: list[Row]
+    caption: str
+    missing: list[str]
+    out: str
 
 
 def arms_of(
@@ -64,7 +76,7 @@ def arms_of(
 
 def compare(
     out: Path, protocol: Protocol, arms: Sequence[Arm], seeds: Sequence[int], shard: tuple[int, int] = (0, 1)
-) -> dict[str, Any]:
+) -> Compared:
     """Run what is missing from this shard (index, count), then tabulate those of the runs that exist."""
     if not 0 <= shard[0] < shard[1]:
         raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard[0]}/{shard[1]}.")
@@ -72,20 +84,21 @@ def compare(
     checked(Count, budget=protocol.budget)
     checked(NonNegative, per_class=protocol.per_class)
     checked(Count | None, pool_size=protocol.pool_size)
-    checked(list[Seed], seeds=list(seeds))
+    checked(Annotated[list[Seed], Field(min_length=1)], seeds=list(seeds))
     _require_unvaried(protocol.overrides)
     arms = [arm for arm in arms if protocol.rounds or arm == arm.with_random]
     for arm in arms:
         training, selection = split(_settings(protocol, arm))
         resolve(training)
         resolve_selection(selection)
-    _claim(out, protocol)
+        run_file(out, arm, max(seeds))
+    encoder = _claim(out, protocol, arms, seeds[0])
     families: dict[str, list[Arm]] = {}
     for arm in arms:
         families.setdefault(arm.family, []).append(arm)
     # Seeds vary fastest, so that every shard gets its part of the slow families.
     for family, seed in list(product(families.values(), seeds))[shard[0] :: shard[1]]:
-        _run_family(out, protocol, family, seed, exhibit=seed == seeds[0])
+        _run_family(out, protocol, encoder, family, seed, exhibit=seed == seeds[0])
 
     files = {(arm, seed): run_file(out, arm, seed) for arm in arms for seed in seeds}
     results = {key: read_run(file) for key, file in files.items() if file.exists()}
@@ -93,7 +106,7 @@ def compare(
         for suffix, render in {"csv": to_csv, "md": to_markdown, "tex": to_latex, "svg": to_svg}.items():
             write_file(out / f"results.{suffix}", render(rows))
     missing = [file.stem for key, file in files.items() if key not in results]
-    return {"rows": rows, "missing": missing, "out": str(out.absolute())}
+    return Compared(rows=rows, caption=caption(rows), missing=missing, out=str(out.absolute()))
 
 
 def _require_unvaried(settings: Mapping[str, Any]) -> None:
@@ -101,19 +114,43 @@ def _require_unvaried(settings: Mapping[str, Any]) -> None:
         raise UsageError(f"`compare` varies {clash.pop()} itself. Use --ssl, --fa and --seeds.")
 
 
-def _claim(out: Path, protocol: Protocol) -> None:
-    file = out / PROTOCOL
+def _claim(out: Path, protocol: Protocol, arms: Sequence[Arm], seed: int) -> Overrides:
+    """Writes the protocol, or checks it against the folder's. Returns the encoder of all runs."""
     # Defaults differ between versions and between devices, and one table must not mix them.
-    preset = resolve(split(_settings(protocol, BASELINE))[0]).preset
-    pinned = {"source": locate(protocol.source), "version": __version__, "preset": preset}
-    wanted = json.loads(json.dumps(asdict(protocol) | pinned))
-    if not file.exists():
-        write_file(file, json.dumps(wanted, indent=2).encode())
+    baseline = split(_settings(protocol, BASELINE))[0]
+    places = {"source": locate(protocol.source), "test": protocol.test and locate(protocol.test)}
+    defaults = {"version": __version__, "preset": resolve(baseline).preset}
+    wanted = json.loads(json.dumps(defaults | asdict(protocol) | places))
+    if not (out / PROTOCOL).exists():
+        # A trial project, so that a source or a setting that cannot work leaves no folder behind.
+        with TemporaryDirectory() as scratch:
+            context = Context.of(_start(Path(scratch), protocol, seed).state)
+        for arm in arms:
+            resolve(split(_settings(protocol, arm))[0], context)
+        config = resolve(baseline, context)
+        encoder = (
+            {} if context.side is None else {"backbone": config.backbone, "image_size": config.image_size}
+        )
+        write_file(out / PROTOCOL, json.dumps(wanted | {"encoder": encoder}, indent=2).encode())
     stored = read_protocol(out)
-    if changed := [key for key in wanted if stored.get(key) != wanted[key]]:
+    if changed := [key for key in wanted if key not in stored or stored[key] != wanted[key]]:
         raise UsageError(
             f"{out} holds runs with {changed[0]} = {stored.get(changed[0])}. Choose another --out."
         )
+    return stored["encoder"]
+
+
+def _start(folder: Path, protocol: Protocol, seed: int) -> Project:
+    source, size = protocol.source, protocol.pool_size
+    init(folder, source, protocol.per_class, protocol.test, pool_size=size, seed=seed, cut_test=True)
+    return Project(folder)
+
+
+def _names_encoder(settings: Overrides) -> bool:
+    """Otherwise the `auto` preset would choose one for each run, by its pool and its settings."""
+    return settings.get("preset", presets.DEFAULT) != "auto" or bool(
+        settings.keys() & {"backbone", "weights"}
+    )
 
 
 def _settings(protocol: Protocol, arm: Arm) -> dict[str, Any]:
@@ -124,7 +161,9 @@ def _settings(protocol: Protocol, arm: Arm) -> dict[str, Any]:
     return kept | {"ssl": arm.ssl, "fa": arm.fa, STRATEGY: arm.strategy}
 
 
-def _run_family(out: Path, protocol: Protocol, arms: list[Arm], seed: int, exhibit: bool) -> None:
+def _run_family(
+    out: Path, protocol: Protocol, encoder: Overrides, arms: list[Arm], seed: int, exhibit: bool
+) -> None:
     """Arms that differ only in strategy, and so share their first model. `exhibit` keeps pictures."""
     work = out / "work" / f"{arms[0].family}_seed{seed}"
     work.parent.mkdir(exist_ok=True)
@@ -133,9 +172,15 @@ def _run_family(out: Path, protocol: Protocol, arms: list[Arm], seed: int, exhib
             if run_file(out, arm, seed).exists():
                 continue
             note(f"Running {run_file(out, arm, seed).stem}.")
-            settings, start, own = _settings(protocol, arm), work / "start", work / arm.strategy
+            settings, start, own = (
+                _settings(protocol, arm),
+                work / "start",
+                work / f"by-{file_part(arm.strategy)}",
+            )
+            if not _names_encoder(settings):
+                settings = {**encoder, **settings}
             if not (start / PROJECT_MARKER).exists():
-                init(start, protocol.source, protocol.per_class, pool_size=protocol.pool_size, seed=seed)
+                _start(start, protocol, seed)
             if protocol.per_class:
                 run(Project(start), 0, protocol.budget, settings)
             if not own.exists():

@@ -63,14 +63,18 @@ def leader(results: Runs) -> Arm | None:
 
 
 def caption(rows: list[Row]) -> str:
-    """What was scored, and with which backbone. Every table carries it."""
+    """What was scored, with which backbone, and whether class names helped. Every table carries it."""
     if not rows:
         return "No run has finished yet."
     counts = sorted({row["scored"] for row in rows})
     images = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
     scored_on = " or the ".join(dict.fromkeys(row["scored_on"] for row in rows))
     backbones = ", ".join(dict.fromkeys(row["backbone"] for row in rows))
-    return f"Scored on the {scored_on} ({images} images). Backbone: {backbones}."
+    by_names = ", ".join(dict.fromkeys(arm_of(row).method for row in rows if row["names"]))
+    names = f"Class names were used by: {by_names}." if by_names else "Class names were not used."
+    # Only an earlier release wrote such runs.
+    unequal = ", which differs from run to run" * ("unlabelled pool" in scored_on)
+    return f"Scored on the {scored_on}{unequal} ({images} images). Backbone: {backbones}. {names}"
 
 
 def arm_of(row: Row) -> Arm:
@@ -112,7 +116,8 @@ def cells_of(rows: list[Row]) -> list[tuple[str, ...]]:
 
 
 def markdown_table(header: Sequence[str], *body: Sequence[str]) -> str:
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *body])
+    lines = ([cell.replace("|", r"\|") for cell in cells] for cells in [header, ["---"] * len(header), *body])
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def to_csv(rows: list[Row]) -> bytes:

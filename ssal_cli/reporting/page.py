@@ -15,7 +15,7 @@ from ssal_cli.common.progress import track
 from ssal_cli.project.metrics import Metrics
 from ssal_cli.project.state import State
 from ssal_cli.reporting.charts import COLORS, GREY, Curve, for_page, line_chart, map_chart, training_chart
-from ssal_cli.reporting.comparison import Row, arm_of, cells_of, points, summarize
+from ssal_cli.reporting.comparison import Row, arm_of, caption, cells_of, leader, points, summarize
 from ssal_cli.reporting.curves import FEW_ARMS, accuracy_chart, curve_of, rows_by_arm
 from ssal_cli.reporting.exhibits import Gallery, Mark, Sample, kept, lay_out
 from ssal_cli.reporting.metrics import COMMONEST_CONFUSIONS, DIAGNOSTICS, MATRIX_CLASSES
@@ -84,6 +84,8 @@ def comparison_page(folder: Path, protocol: dict[str, Any], runs: Runs) -> str:
         final_table=cells_of(last),
         earlier_table=cells_of([row for row in rows if row not in last]),
         last=last,
+        caption=caption(rows),
+        clear_lead=leader(runs) is not None,
         best=arms[ranked[0]][-1],
         best_seed=best_seed,
         accuracy_chart=_inline(accuracy_chart(rows)),

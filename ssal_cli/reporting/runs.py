@@ -55,6 +55,8 @@ class Scoring(NamedTuple):
     scored: int
     """The number of images."""
     backbone: str
+    names: bool
+    """Whether the class names were used as knowledge."""
 
 
 def scoring_of(run: dict[str, Any]) -> Scoring:
@@ -65,12 +67,12 @@ def scoring_of(run: dict[str, Any]) -> Scoring:
     scored_on = (
         "held-out share of the source" if places.get("test") == places["pool"] else metrics["scored_on"]
     )
-    backbone = settings["backbone"]
+    backbone = f"{settings['backbone']} at {settings['image_size']} px"
     if made["side"] is None:
         backbone = "ready-made features"
     elif settings["weights"] != PRETRAINED:
         backbone += f" (weights: {Path(settings['weights']).name})"
-    return Scoring(scored_on, metrics["scored"], backbone)
+    return Scoring(scored_on, metrics["scored"], backbone, last["train"].get("names", False))
 
 
 def file_part(name: str) -> str:
