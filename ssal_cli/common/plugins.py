@@ -20,6 +20,7 @@ class Registry:
     def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
         """`built_in` maps names to addresses. `group` is the entry point through which packages add more."""
         self.kind, self._group, self._built_in = kind, group, built_in
+        self._lent: dict[str, type] = {}
 
     def names(self) -> list[str]:
         return list(self._addresses())
@@ -27,7 +28,19 @@ class Registry:
     def __contains__(self, name: str) -> bool:
         return bool(ADDRESS.fullmatch(name)) or name in self._addresses()
 
+    def name_of(self, chosen: str | type) -> str:
+        """A name that `load` takes. That of a class works in this process even if it cannot be imported."""
+        if isinstance(chosen, str):
+            return chosen
+        if not isinstance(chosen, type):
+            raise UsageError(f"A {self.kind} is given as a name or a class, not as {chosen!r:.80}.")
+        address = f"{chosen.__module__}:{chosen.__name__}"
+        self._lent[address] = chosen
+        return address
+
     def load(self, name: str) -> Any:
+        if name in self._lent:
+            return self._lent[name]
         if name in self._built_in:
             return resolve_name(self._built_in[name])
         if name not in self:
