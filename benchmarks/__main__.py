@@ -30,6 +30,9 @@ def main() -> None:
         help=", ".join(f"{name}={value}" for name, value in numbers.items()),
     )
     parser.add_argument("--strategies", metavar="A,B", help="for `selection`, `strategies` and `scale`")
+    parser.add_argument(
+        "--photos", type=Path, metavar="FOLDER", help="real photos in class folders: TrashNet"
+    )
     parser.add_argument("--out", type=Path, help="by default build/bench[-SECTION...].md")
     options = parser.parse_args()
 
@@ -43,7 +46,7 @@ def main() -> None:
         parser.error(f"no such section or strategy: {', '.join(sorted(unknown))}")
     out = options.out or RESULTS / f"{'-'.join(['bench', *options.sections, *['quick'] * sizes.quick])}.md"
     sections = {name: modules[name].measure for name in options.sections or DEFAULT}
-    run("Figures", sections, sizes, out, strategies)
+    run("Figures", sections, sizes, out, strategies, options.photos and options.photos.absolute())
 
 
 if __name__ == "__main__":

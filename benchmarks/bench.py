@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
+from benchmarks.machine import Unavailable
 from benchmarks.sizes import Sizes
 
 
@@ -16,6 +17,14 @@ class Bench:
     """Whether the processor's instructions are limited to AVX2."""
     strategies: tuple[str, ...] = ()
     """Those that the user named."""
+
+    photos: Path | None = None
+    """Real photos in class folders."""
+
+    def real_photos(self) -> Path:
+        if self.photos is None:
+            raise Unavailable("needs --photos FOLDER")
+        return self.photos
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))

@@ -34,7 +34,9 @@ class Finished(NamedTuple):
 class Cli:
     """`ssal COMMAND ... --json` on the project in a folder, with a cache of its own unless it is shared."""
 
-    def __init__(self, folder: Path, shared_cache: bool = False) -> None:
+    def __init__(self, folder: Path, shared_cache: bool = False, source: Path | None = None) -> None:
+        """`source` is a folder with another version's `ssal_cli`."""
+        self._source = source
         self.project, self.cache = folder / "project", folder / "cache"
         self._environment = {} if shared_cache else {"SSAL_CACHE_DIR": str(self.cache)}
 
@@ -45,6 +47,7 @@ class Cli:
         done = subprocess.run(
             [sys.executable, "-c", METER, *SSAL, *words, *common],
             env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | self._environment | environment,
+            cwd=self._source,
             capture_output=True,
             text=True,
         )

@@ -20,13 +20,20 @@ RESULTS = machine.ROOT / "build"
 
 
 def run(
-    title: str, sections: Mapping[str, Section], sizes: Sizes, out: Path, strategies: tuple[str, ...] = ()
+    title: str,
+    sections: Mapping[str, Section],
+    sizes: Sizes,
+    out: Path,
+    strategies: tuple[str, ...] = (),
+    photos: Path | None = None,
 ) -> None:
     """Exits with status 1 if a measurement failed. A missed target is a result, not a failure."""
     facts = [("Date", date.today().isoformat()), *machine.description()]
     changed = [f"{name}={value}" for name, value in asdict(sizes).items() if value != getattr(Sizes, name)]
     if changed:
         facts.append(("Changed sizes", ", ".join(changed)))
+    if photos:
+        facts.append(("Photos", photos.name))
     findings, spent = Findings(), []
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
@@ -35,7 +42,7 @@ def run(
             print(f"\n{name}", file=sys.stderr, flush=True)
             started = time.perf_counter()
             with findings.attempt(f"Section `{name}`"):
-                section(Bench(sizes, Path(scratch), strategies=strategies), findings)
+                section(Bench(sizes, Path(scratch), strategies=strategies, photos=photos), findings)
             spent.append(f"`{name}` {time.perf_counter() - started:.0f} s")
             setting = markdown_table(("Run", ""), [*facts, ("Sections", ", ".join(spent))])
             parts = [f"## {title}", *[QUICK_WARNING] * sizes.quick, setting, findings.markdown()]

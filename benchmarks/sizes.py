@@ -21,7 +21,7 @@ class Sizes:
     steps: int = 100
     """Of each training inside `run` and `compare`."""
     million: int = 1_000_000
-    first: int = 3_000
+    large_photos: int = 200
     pool: int = 50_000
     """For selection."""
     dense_pool: int = 10_000
@@ -44,7 +44,7 @@ QUICK = Sizes(
     large=80,
     steps=4,
     million=2_000,
-    first=40,
+    large_photos=2,
     pool=600,
     dense_pool=300,
     labelled=20,

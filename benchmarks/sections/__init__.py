@@ -2,6 +2,6 @@
 
 DEFAULT = (
     *("steps", "no_bfloat16", "gpu", "augmentation", "embedding", "fa"),
-    *("light", "round", "scale", "selection", "commands"),
+    *("light", "intake", "waiting", "round", "scale", "selection", "commands"),
 )
-ON_REQUEST = ("first", "strategies")
+ON_REQUEST = ("strategies",)
