@@ -28,8 +28,8 @@ def measure(bench: Bench, findings: Findings) -> None:
         )
         table = findings.table(
             "Waiting, with real photos",
-            f"Seconds, from an empty cache, on {len(find_images(pool)):,} photos. A later round and `predict` "
-            f"are the median of {REPEATS}.",
+            f"Seconds, from an empty cache, on {len(find_images(pool)):,} photos. A later round and "
+            f"`predict` are the median of {REPEATS}.",
             *("Step", f"ssal {RELEASE}", "ssal"),
         )
         for name, seconds in ours.items():

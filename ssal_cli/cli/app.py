@@ -1,5 +1,7 @@
 """The `ssal` program. A command imports what it needs when it runs, so that light ones never load torch."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -46,10 +48,19 @@ for command in (
 app.command("list")(project.list_names)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    as_json = "--json" in arguments
+def _own_the_process() -> None:
     keep_freed_memory()
+    # Searching torch's objects for cycles, while it is imported and again at the exit, is a third of a
+    # short command's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _own_the_process()
+    as_json = "--json" in arguments
     try:
         refuse_unless_train(arguments)
         app(args=arguments, prog_name="ssal")
