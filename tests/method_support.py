@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ssal_cli.classifier.network import Output
 from ssal_cli.config.resolve import resolve
-from ssal_cli.data.batch import Batch, Task, View
+from ssal_cli.data.batch import Minibatch, Task, View
 from ssal_cli.geometry.graph import nearest_neighbours
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Step
@@ -115,7 +115,9 @@ def hand_step(
     """By default the views are W, S and S2. The run is so long that published momenta hold."""
     views = {View.LABELED: LABELED, View.WEAK: W, View.STRONG: S, View.WEAK2: S, View.STRONG2: S2}
     places = torch.arange(len(targets))
-    batch = Batch(inputs or {}, places, torch.zeros_like(places), torch.tensor(targets), torch.tensor(rows))
+    batch = Minibatch(
+        inputs or {}, places, torch.zeros_like(places), torch.tensor(targets), torch.tensor(rows)
+    )
     encoded = {view: output(values) for view, values in views.items()} | (outputs or {})
     return Step(batch, encoded, network, network, network, torch.tensor(float(progress)), 10**9)
 

@@ -16,6 +16,7 @@ from support import MODES, QUICK, python
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.launch import launch
+from ssal_cli.compute import devices
 from ssal_cli.compute.devices import pick_device
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.module import EncoderModule
@@ -200,11 +201,12 @@ def test_only_a_job_opens_a_port(ssal, features):
 
 def test_the_local_rank_chooses_the_gpu(monkeypatch):
     chosen = []
+    monkeypatch.setattr(devices, "_works", lambda device: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
     for name, value in {"RANK": "3", "WORLD_SIZE": "4", "LOCAL_RANK": "1"}.items():
         monkeypatch.setenv(name, value)
-    assert (pick_device("cuda"), chosen) == (torch.device("cuda", 1), [1])
+    assert (pick_device("cuda"), chosen) == (torch.device("cuda", 1), [torch.device("cuda", 1)])
     with pytest.raises(UsageError, match="CUDA_VISIBLE_DEVICES"):
         pick_device("cuda:0")
     monkeypatch.setenv("LOCAL_RANK", "2")

@@ -20,7 +20,7 @@ DEVICES = [
 
 def leave_no_room(monkeypatch):
     monkeypatch.setattr(feeds, "HOST_BYTES", 0)
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 0))
+    monkeypatch.setattr(feeds, "RESIDENT_SHARE", 0)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -28,7 +28,7 @@ def test_a_pool_that_is_read_ahead_gives_the_batches_of_a_resident_one(monkeypat
     def batches():
         settings, seen = {"fa": True, "augment.policy": "ctaugment"}, []
         loop = last_loop(tiny_trainer("fixmatch", "full", settings, device=device))
-        loop._gradients = lambda batch: seen.append(batch.inputs)
+        loop._gradients = lambda batch: seen.append(batch.inputs) or loop.backward(batch)
         for _ in range(4):
             loop.advance()
         return seen
@@ -54,6 +54,7 @@ def test_the_next_batch_is_read_during_the_step_and_only_once(monkeypatch):
             in_step.set()
             assert read.acquire(timeout=30) and read.acquire(timeout=30), "Nothing was read meanwhile."
             in_step.clear()
+        loop.backward(batch)
 
     monkeypatch.setattr(Clusters, "pixels", slow_pixels)
     loop = last_loop(tiny_trainer("fixmatch", "full", steps=3))

@@ -10,7 +10,7 @@ import torch
 from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
 
 from ssal_cli.common.errors import Interrupted, UsageError
-from ssal_cli.config.presets import PRESETS
+from ssal_cli.config.presets import METHOD_VALUES_OF, PRESETS
 from ssal_cli.config.resolve import resolve
 from ssal_cli.data.batch import Task, View
 from ssal_cli.features.store import ReadyFeatures
@@ -209,7 +209,7 @@ def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_poo
 def test_a_step_needs_no_value_from_the_device(name, tune):
     """Tensors on `meta` have no values, so reading one or mixing in a host tensor fails."""
     loop = last_loop(tiny_trainer(name, tune, with_plug_ins(name, tune), device="meta"))
-    loop._backward(loop.batch())
+    loop.backward(loop.batch())
     assert loop.objective.network.head.weight.grad.is_meta
     assert all(value.is_meta and value.ndim == 0 for value in loop.objective.log.values())
 
@@ -265,7 +265,7 @@ def test_presets_resolve_and_apply(name):
     assert set(method.presets) <= set(PRESETS)
     for preset in PRESETS:
         config = resolve({"ssl": name, "preset": preset, "device": "cpu"})
-        for key, value in method.presets.get("fast" if preset == "accurate" else preset, {}).items():
+        for key, value in method.presets.get(METHOD_VALUES_OF.get(preset, preset), {}).items():
             table, setting = key.split(".")
             assert getattr(getattr(config, table), setting) == value
 
@@ -336,7 +336,7 @@ def test_ctaugment_is_refused_on_cached_features():
 def test_ctaugment_learns_from_the_probe_and_steers_the_strong_view():
     loop = last_loop(tiny_trainer("fixmatch", "full", {"augment.policy": "ctaugment"}))
     scores, before = loop.objective.methods[1].scores, loop.batch()
-    loop._backward(before)
+    loop.backward(before)
     assert 0 < (scores < 1).sum() <= before.probe[..., 0].numel()
     scores[:, 1:] = 0
     after = loop.batch()

@@ -491,6 +491,22 @@ def test_realignment(settings, similarity, contrastive):
     check([losses["similarity"], losses["contrastive"]], [similarity, contrastive])
 
 
+@pytest.mark.parametrize(("off_diagonal", "expected"), [(0, 0.125), (0.0051, 0.1281875), (1, 0.75)])
+def test_realignment_by_dimensions(off_diagonal, expected):
+    """Whatever the scales and shifts, C = [[1, -0.5], [-1, 0.5]]."""
+    a, c = tensor([1, 0, -1]), tensor([1, -1, 0])
+    weak, strong = torch.stack([a, 3 - 2 * a], 1), torch.stack([5 * a, -c], 1)
+    task = Task(2, 10, torch.arange(2), torch.tensor([0, 1]))
+    method = Realign(Realign.Config(form="dimensions", off_diagonal=off_diagonal), task, 2)
+    check(method._gap(weak, strong), expected)
+
+
+def test_the_form_changes_only_the_contrastive_loss():
+    # Over two images each dimension is +-1, and both agree between the views: C = [[1, -1], [-1, 1]].
+    _, losses = realigned(form="dimensions")
+    check([losses["similarity"], losses["contrastive"]], [0.46, 0.0051])
+
+
 def test_realignment_replaces_the_weak_feature_and_rolls_the_strong_ones():
     method, _ = realigned()
     check(method.weak_queue, [[0, -1], [-0.6, 0.8]])

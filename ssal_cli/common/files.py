@@ -1,17 +1,41 @@
 """Writing so that a crash leaves either the old file or the new one."""
 
+import errno
 import os
+import sys
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY, errno.ENODEV)
+"""How a file system, such as one on a network, says that it has no such request."""
+
+
+def sync_open(descriptor: int) -> None:
+    """Force what was written to an open file onto the disk."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:  # There, fsync stops at the drive's own cache.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in NO_FULL_SYNC:
+                raise
+    os.fsync(descriptor)
+
 
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, onto the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and syncs only a file that is open for writing.
+    on_windows = sys.platform == "win32"
+    if on_windows and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if on_windows else os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_open(descriptor)
     finally:
         os.close(descriptor)
 
@@ -33,7 +57,7 @@ def writing_to(path: Path) -> Iterator[None]:
 def written_aside(path: Path) -> Iterator[Path]:
     """Yields a path to write to. When the block ends well, that file is synced and takes `path`'s place."""
     created = [folder for folder in path.absolute().parents if not folder.exists()]
-    aside = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    aside = path.with_name(f".{path.name}.{threading.get_native_id()}.partial")
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 from ssal_cli.common.errors import SsalError
+from ssal_cli.compute.private import copy_all
 
 SILENCE = timedelta(minutes=5)
 """For a rank to join, or to answer a roll call."""
@@ -86,7 +87,7 @@ def average(tensors: list[Tensor]) -> None:
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         dist.all_reduce(flat, group=group(flat.device))
         parts = flat.div_(count()).split([tensor.numel() for tensor in tensors])
-        torch._foreach_copy_(tensors, [part.view_as(each) for part, each in zip(parts, tensors, strict=True)])
+        copy_all(tensors, [part.view_as(each) for part, each in zip(parts, tensors, strict=True)])
 
 
 def largest(number: int) -> int:

@@ -6,7 +6,7 @@ DINOV2_SMALL, DINOV2_BASE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch1
 
 DINOV2_LARGE = "vit_large_patch14_dinov2.lvd142m"
 DEFAULT = "auto"
-METHOD_VALUES_OF = {"auto": "fast", "accurate": "fast"}
+METHOD_VALUES_OF = {"auto": "fast", "accurate": "fast", "paper-small": "usb"}
 """Presets under which a method takes the values that it declares for another."""
 
 _SHORT_RUNS: dict[str, Any] = {
@@ -71,6 +71,21 @@ PRESETS: dict[str, dict[str, Any]] = {
             "steps": 204_800,
             "labeled_batch": 8,
             "unlabeled_ratio": 1,
+            "head_rate": 5e-4,
+            "layer_decay": 0.5,
+        },
+    },
+    # The conditions of the paper on re-alignment, shrunk to about a quarter of an hour of one core.
+    "paper-small": {
+        "backbone": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+        "image_size": 96,
+        "tune": "full",
+        "network": {"head": "linear", "drop_path": 0.1},
+        "lora": _SHORT_RUNS["lora"],
+        "full": {
+            "steps": 2000,
+            "labeled_batch": 8,
+            "unlabeled_ratio": 4,
             "head_rate": 5e-4,
             "layer_decay": 0.5,
         },

@@ -16,8 +16,10 @@ from ssal_cli.compute.devices import upload
 from ssal_cli.data.operations import COLOR_OPERATIONS, GEOMETRY, PIXEL_OPERATIONS, cutout, warp
 
 MAX_OPERATIONS = 8
-DRAWS = 8 + 2 * MAX_OPERATIONS
-"""Uniform numbers that decide one view of one image."""
+FIRST_SLOT = 8
+DRAWS = FIRST_SLOT + 2 * MAX_OPERATIONS
+"""Uniform numbers that decide one view of one image. Each slot has two: an operation and its level."""
+SHIFT_DRAWS, FLIP_DRAW, CUTOUT_DRAWS = slice(0, 2), slice(2, 3), slice(3, 6)
 
 Ranges = dict[str, tuple[float, float]]
 SHIFTS: Ranges = dict.fromkeys(("shear_x", "shear_y", "translate_x", "translate_y"), (-0.3, 0.3))
@@ -62,35 +64,42 @@ class Plan(NamedTuple):
 
 
 class Augment:
+    """Takes N x 3 x side x side bytes, and N x DRAWS uniform numbers that decide all that is random."""
+
     def __init__(self, config: AugmentConfig) -> None:
         self.config = config
         policy = POLICIES[config.policy]
         self.ranges = {
             name: span for name, span in policy.items() if config.color or name not in COLOR_OPERATIONS
         }
+        self._table = np.array(
+            [[*span, *(name == axis for axis in GEOMETRY)] for name, span in self.ranges.items()], np.float32
+        )
+        """A row for each operation: its lowest and highest amount, then 1 under its axis of GEOMETRY."""
         self.levels: Callable[[Tensor, Tensor], Tensor] | None = None
         """Turns operations and uniform draws into learnt levels. Without it, levels are uniform."""
 
     def weak(self, images: Tensor, draws: np.ndarray) -> Tensor:
-        """Reflect the border, crop and mirror, as two look-ups on bytes."""
+        """Reflect the border, crop and mirror, as one look-up on bytes."""
         count, channels, side, _ = images.shape
         reach = round(self.config.shift * side)
-        lines = np.arange(side) + (draws[:, :2, None] * (2 * reach + 1)).astype(np.int64) - reach
-        lines = side - 1 - np.abs(side - 1 - np.abs(lines))
+        shifts = (draws[:, SHIFT_DRAWS, None] * (2 * reach + 1)).astype(np.int64) - reach
+        lines = np.arange(side) + shifts  # For each image, the rows and the columns to take.
+        lines = side - 1 - np.abs(side - 1 - np.abs(lines))  # Reflected at both borders.
         if self.config.flip:
-            lines[:, 1] = np.where(draws[:, 2:3] < 0.5, lines[:, 1, ::-1], lines[:, 1])
+            lines[:, 1] = np.where(draws[:, FLIP_DRAW] < 0.5, lines[:, 1, ::-1], lines[:, 1])
         rows, columns = upload(lines, images.device).unbind(1)
         pixels = (rows[:, :, None] * side + columns[:, None, :]).view(count, 1, -1)
         return images.flatten(2).gather(2, pixels.expand(-1, channels, -1)).view_as(images)
 
     def plan(self, draws: np.ndarray, device: torch.device) -> Plan:
-        slots = draws[:, 8 : 8 + 2 * self.config.operations]
+        slots = draws[:, FIRST_SLOT : FIRST_SLOT + 2 * self.config.operations]
         operations = (slots[:, ::2] * len(self.ranges)).astype(np.int64)
         return Plan(operations, upload(slots[:, 1::2].astype(np.float32), device))
 
     def strong(self, images: Tensor, draws: np.ndarray, plan: Plan | None = None) -> Tensor:
         operations, levels = plan or self.plan(draws, images.device)
-        square = upload(draws[:, 3:6].astype(np.float32), images.device)
+        square = upload(draws[:, CUTOUT_DRAWS].astype(np.float32), images.device)
         size = square[:, 0] * self.config.cutout
         if self.levels:
             levels = self.levels(upload(operations, images.device), levels)
@@ -105,26 +114,26 @@ class Augment:
         return self.apply(self.weak(images, draws).float(), plan), made
 
     def apply(self, images: Tensor, plan: Plan) -> Tensor:
-        """Run each slot's operations on the images that drew them, sorted so that they lie together."""
-        names = list(self.ranges)
-        low, high = np.array(list(self.ranges.values()), np.float32).T
-        axes = np.array([[name == axis for axis in GEOMETRY] for name in names], np.float32)
-        table = np.column_stack([low, high, axes])
-        place = np.arange(len(images))
+        """For each slot the images are sorted by operation, so that each operation takes one slice."""
+        position = np.arange(len(images))  # Where each image lies after the last sort.
         for operations, levels in zip(plan.operations.T, plan.levels.T, strict=True):
             order = np.argsort(operations, kind="stable")
-            moves = upload(np.stack([place[order], order]), images.device)
-            rows = upload(table[operations[order]], images.device)
-            images, amounts = (
-                images.index_select(0, moves[0]),
-                torch.lerp(rows[:, 0], rows[:, 1], levels[moves[1]]),
-            )
-            place, start = np.argsort(order), 0
-            for name, count in zip(names, np.bincount(operations, minlength=len(names)), strict=True):
-                if count and name in PIXEL_OPERATIONS:
-                    group = slice(start, start + count)
-                    images[group] = PIXEL_OPERATIONS[name](images[group], amounts[group])
-                    start += count
-            if start < len(images):
-                images[start:] = warp(images[start:], amounts[start:, None] * rows[start:, 2:])
-        return images.index_select(0, upload(place, images.device))
+            image_order, level_order = upload(np.stack([position[order], order]), images.device)
+            images = images.index_select(0, image_order)
+            self._apply_sorted(images, operations[order], levels[level_order])
+            position = np.argsort(order)
+        return images.index_select(0, upload(position, images.device))
+
+    def _apply_sorted(self, images: Tensor, operations: np.ndarray, levels: Tensor) -> None:
+        """In place. Pixel operations come first, and all geometry after them is one resampling."""
+        rows = upload(self._table[operations], images.device)
+        lowest, highest, geometry = rows[:, 0], rows[:, 1], rows[:, 2:]
+        amounts = torch.lerp(lowest, highest, levels)
+        counts, start = np.bincount(operations, minlength=len(self.ranges)), 0
+        for name, count in zip(self.ranges, counts, strict=True):
+            if count and name in PIXEL_OPERATIONS:
+                group = slice(start, start + count)
+                images[group] = PIXEL_OPERATIONS[name](images[group], amounts[group])
+                start += count
+        if start < len(images):
+            images[start:] = warp(images[start:], amounts[start:, None] * geometry[start:])

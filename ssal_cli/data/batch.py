@@ -39,7 +39,7 @@ class Use(IntEnum):
 
 
 @dataclass
-class Batch:
+class Minibatch:
     inputs: Mapping[View, Tensor]
     """Images (n x 3 x side x side, 0 to 255) or standardised frozen features (n x width)."""
     labeled: Tensor

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ssal_cli.compute.devices import autocast
+
 CUTOUT_GREY = 121.0
 
 
@@ -97,5 +99,6 @@ def warp(images: Tensor, amounts: Tensor) -> Tensor:
     cos, sin = degrees.deg2rad().cos() - 2 * crop, degrees.deg2rad().sin()
     # Shears pivot on the top left corner, as Pillow's do.
     rows = [cos, shear_x - sin, 2 * shift_x + shear_x, shear_y + sin, cos, 2 * shift_y + shear_y]
-    grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False)
+    with autocast(images.device, torch.float32):  # In 16 bits, positions would be off by whole pixels.
+        grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, mode="nearest", align_corners=False)

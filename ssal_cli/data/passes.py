@@ -9,10 +9,16 @@ from torch.nn import functional as F
 
 from ssal_cli.common.progress import track
 from ssal_cli.compute.devices import upload
+from ssal_cli.compute.memory import free_bytes
 from ssal_cli.data.images import Images
 
-PIXELS_PER_PASS = {"cpu": 24 * 112**2, "cuda": 512 * 224**2}
-"""For each core of a CPU, whose cache the activations should fit; and enough to fill a GPU."""
+PIXELS_PER_CORE = 24 * 112**2
+"""So that the activations fit a CPU's cache."""
+PIXELS_PER_GPU = 512 * 224**2
+"""Enough to keep the largest busy."""
+BYTES_PER_PIXEL = 600
+"""Of a GPU's free memory: about twice what ViT-L takes in float32. Passes that need more are halved."""
+MOST_IMAGES = 4096
 
 
 def shrink(images: Tensor, size: int) -> Tensor:
@@ -24,10 +30,13 @@ def shrink(images: Tensor, size: int) -> Tensor:
 
 
 def pass_size(image_size: int, device: torch.device) -> int:
-    pixels = (
-        PIXELS_PER_PASS["cuda"] if device.type == "cuda" else PIXELS_PER_PASS["cpu"] * torch.get_num_threads()
-    )
-    return max(1, min(4096, pixels // image_size**2))
+    """How many images to embed at a time, given the memory that is free now."""
+    free = free_bytes(device)
+    if free is None:
+        pixels = PIXELS_PER_CORE * torch.get_num_threads()
+    else:
+        pixels = min(PIXELS_PER_GPU, free // BYTES_PER_PIXEL)
+    return max(1, min(MOST_IMAGES, pixels // image_size**2))
 
 
 def views_of(

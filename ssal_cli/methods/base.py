@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ssal_cli.classifier.network import Network, Output
 from ssal_cli.common.settings import Settings
-from ssal_cli.data.batch import Batch, Task, Use, View
+from ssal_cli.data.batch import Minibatch, Task, Use, View
 
 Losses = dict[str, Tensor]
 Views = Mapping[View, Use]
@@ -27,7 +27,7 @@ def momentum_for(steps: int, published: float) -> float:
 class Step:
     """One batch, encoded. `step[view]` is that view's features and logits."""
 
-    batch: Batch
+    batch: Minibatch
     outputs: dict[View, Output]
     network: Callable[[Tensor], Output]
     """A further pass with gradient, which leaves batch norm's running statistics alone."""

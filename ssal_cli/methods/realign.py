@@ -1,6 +1,9 @@
+from typing import Literal
+
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn import functional as F
 
 from ssal_cli.classifier.network import unit_length
 from ssal_cli.common.settings import Count, Fraction, Weight
@@ -14,7 +17,8 @@ class Realign(Method):
     """Feature re-alignment (Yin, Liu and Sun, CVPR 2025), a plug-in beside any weak/strong method.
 
     The similarity loss matches an unlabelled image to a labelled one by their strong views and pulls
-    their weak features together. The contrastive loss pulls an image's weak and strong features together.
+    their weak features together. The contrastive loss pulls an image's weak and strong features together:
+    as whole vectors, or dimension by dimension over the batch, as Barlow Twins does (Zbontar et al., 2021).
     The formulas are a reconstruction from a summary of the paper. Three things are ours: centring,
     without which both losses are met by moving all features one way; the ramp; and `agreed_only`.
     """
@@ -22,6 +26,8 @@ class Realign(Method):
     class Config(Method.Config):
         similarity: Weight = Field(1, description="Weight of L_s")
         contrastive: Weight = Field(1, description="Weight of L_c")
+        form: Literal["cosine", "dimensions"] = Field("cosine", description="What L_c makes agree")
+        off_diagonal: Weight = Field(0.0051, description="Under `dimensions`, of correlating different ones")
         queue: Count = Field(10, le=100, description="T, the strong views kept of each labelled image")
         centre: bool = Field(True, description="Subtract each view's batch mean")
         agreed_only: bool = Field(False, description="L_s only where the match has the accepted pseudo-label")
@@ -56,12 +62,22 @@ class Realign(Method):
         if self.config.agreed_only and step.pseudo_labels:
             labels, weights = step.pseudo_labels
             distance = distance * weights * (labels == self.targets[match])
-        gap = 1 - (weak * strong).sum(1)
         self._remember(step)
         return {
             "similarity": self.config.similarity * step.ramp(self.config.ramp) * distance.mean(),
-            "contrastive": self.config.contrastive * gap.mean(),
+            "contrastive": self.config.contrastive * self._gap(weak, strong),
         }
+
+    def _gap(self, weak: Tensor, strong: Tensor) -> Tensor:
+        if self.config.form == "cosine":
+            return (1 - (weak * strong).sum(1)).mean()
+        count, width = weak.shape
+        # Each dimension is standardised over the batch. Unit vectors have small variances, hence the `eps`.
+        weak, strong = (F.layer_norm(view.T, (count,), eps=1e-8) for view in (weak, strong))
+        correlations = weak @ strong.T / count
+        same = correlations.diagonal()
+        different = correlations.square().sum() - same.square().sum()
+        return ((1 - same).square().sum() + self.config.off_diagonal * different) / width
 
     def _unit(self, features: Tensor, batch: Tensor | None = None) -> Tensor:
         """Unit length, about the mean of `batch` (by default, of the features themselves)."""

@@ -25,6 +25,10 @@ class Stage(Settings):
     steps: Count = 600
     labeled_batch: int = Field(64, ge=2)
     unlabeled_ratio: Count = Field(8, description="Unlabelled images for each labelled one")
+    micro_batch: Count | None = Field(
+        None,
+        description="Most images with their activations in memory; by default, what the GPU has room for",
+    )
     optimizer: Literal["adamw", "sgd"] = "adamw"
     backbone_rate: Weight = Field(5e-4, description="Learning rate of the backbone, or of LoRA")
     adapter_rate: Weight = 1e-4

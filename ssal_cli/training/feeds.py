@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from ssal_cli.common.launch import launch
 from ssal_cli.common.settings import Count, Rate, Settings
 from ssal_cli.compute.devices import upload
+from ssal_cli.compute.memory import free_bytes
 from ssal_cli.data.augment import DRAWS, Augment
 from ssal_cli.data.batch import View
 from ssal_cli.data.images import Images
@@ -22,6 +23,8 @@ from ssal_cli.training.read_ahead import ReadAhead
 FEATURE_BLOCK = 8192
 HOST_BYTES = 2 << 30
 """Images that a CPU run keeps in memory. Larger pools are read from the cache a batch at a time."""
+RESIDENT_SHARE = 1 / 8
+"""Of a GPU's free memory. It is small because reading ahead costs less than dividing a step does."""
 
 Share = np.ndarray | slice
 ALL = slice(None)
@@ -78,7 +81,8 @@ class ImageFeed(Feed):
     def load(self, views: Iterable[View]) -> None:
         """Keep the pool on the device, as bytes, if it fits."""
         side = min(self.images.side, self.image_size)
-        room = torch.cuda.mem_get_info(self.device)[0] // 3 if self.device.type == "cuda" else HOST_BYTES
+        free = free_bytes(self.device)
+        room = HOST_BYTES if free is None else RESIDENT_SHARE * free
         if self._resident is None and self.size * 3 * side**2 <= room:
             resident = torch.empty(self.size, 3, side, side, dtype=torch.uint8, device=self.device)
             # Ranks start at different rows, or all would decode the same images into an empty cache.
@@ -86,6 +90,11 @@ class ImageFeed(Feed):
             for rows, pixels in views_of(self.images, order, side, self.device, "Loading images"):
                 resident.index_copy_(0, upload(rows, self.device), pixels)
             self._resident = resident
+
+    def release(self) -> bool:
+        """Read from the cache from now on. Returns whether that frees any memory."""
+        was_resident, self._resident = self._resident is not None, None
+        return was_resident
 
     def expect(self, batches: Iterable[np.ndarray]) -> None:
         if self._resident is None:
@@ -157,12 +166,14 @@ class FeatureFeed(Feed):
             self.load([view])
             cached_rows, views = self._strong[view.labeled]
             # Successive visits take successive views, so a queue of T holds T different ones.
-            number = (visits + (view is View.STRONG2)) % len(views)
+            number = (visits + 1 if view is View.STRONG2 else visits) % len(views)
             places = upload(number * len(cached_rows) + np.searchsorted(cached_rows, rows), self.device)
             return self._drop(
                 views.flatten(0, 1).index_select(0, places).float(), self.config.strong_dropout, rng
             )
-        rate = self.config.ready_dropout if view.strong else self.config.weak_dropout * (view is View.WEAK2)
+        rate = self.config.weak_dropout if view is View.WEAK2 else 0
+        if view.strong:
+            rate = self.config.ready_dropout
         return self._drop(self.pool.index_select(0, upload(rows, self.device)), rate, rng)
 
     def plain(self, rows: np.ndarray, description: str) -> Iterator[Tensor]:

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from ssal_cli.classifier.network import Network, load_trained_state, trained_state
 from ssal_cli.common.errors import SsalError
-from ssal_cli.common.progress import track, warn
+from ssal_cli.common.progress import note, track, warn
 from ssal_cli.compute import ranks
 from ssal_cli.compute.devices import seed_torch, upload
-from ssal_cli.data.batch import Batch, Task, View
+from ssal_cli.compute.memory import free_bytes, retried
+from ssal_cli.data.batch import Minibatch, Task, View
 from ssal_cli.methods.base import momentum_for
 from ssal_cli.training.config import Stage
 from ssal_cli.training.cuda_graph import Replayed
@@ -53,15 +54,17 @@ class Loop:
         self._unlabeled = Sampler(pool, stage.labeled_batch * stage.unlabeled_ratio, (*seed, 1))
 
         self.optimizer = build_optimizer(objective, stage)
-        on_cuda = feed.device.type == "cuda"
-        self._scaler = torch.GradScaler("cuda", enabled=on_cuda and objective.precision == torch.float16)
-        momentum = stage.ema or TEACHER_MOMENTUM * any(method.needs_teacher for method in objective.methods)
+        self._scaler = torch.GradScaler(feed.device.type, enabled=objective.precision == torch.float16)
+        needs_teacher = any(method.needs_teacher for method in objective.methods)
+        momentum = stage.ema or (TEACHER_MOMENTUM if needs_teacher else 0)
         self._average = (
             WeightAverage(objective.network, momentum_for(stage.steps, momentum)) if momentum else None
         )
         self._progress = torch.zeros((), device=feed.device)
         self._finite = torch.ones((), dtype=torch.bool, device=feed.device)
-        self._gradients = Replayed(self._backward) if on_cuda and cuda_graph else self._backward
+        self._is_graph = cuda_graph and feed.device.type == "cuda"
+        self._gradients = Replayed(self.backward) if self._is_graph else self.backward
+        self._limit_micro_batches()
 
     @property
     def result(self) -> Network:
@@ -83,12 +86,7 @@ class Loop:
         self._replica = self.objective  # The methods' heads go on to the next stage's wrapper.
 
     def advance(self) -> None:
-        seed_torch(self.feed.device, *self.seed, 2, self.step)
-        self._progress.fill_(self.step / self.stage.steps)
-        batch = self.batch()
-        if self.step + 1 < self.stage.steps:
-            self.feed.expect(self._coming_rows())
-        self._gradients(batch)
+        retried(self._compute_gradients, self._make_room)
         ranks.average(self._statistics)
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * rate_factor(self.step, self.stage)
@@ -100,7 +98,7 @@ class Loop:
         self.recorder.add(self.step, losses | self.objective.statistics)
         self.step += 1
 
-    def batch(self) -> Batch:
+    def batch(self) -> Minibatch:
         labeled, visits = self._labeled.draw(self.step)
         unlabeled, epochs = self._unlabeled.draw(self.step)
         own: dict[View, Tensor] = {}
@@ -118,7 +116,38 @@ class Loop:
             np.concatenate([labeled, visits, self._targets[labeled], unlabeled]), self.feed.device
         )
         places, counts, targets, rows = numbers.split([len(labeled)] * 3 + [len(unlabeled)])
-        return Batch(own if ranks.count() == 1 else Shares(own, sizes), places, counts, targets, rows, probe)
+        return Minibatch(
+            own if ranks.count() == 1 else Shares(own, sizes), places, counts, targets, rows, probe
+        )
+
+    def _compute_gradients(self) -> None:
+        seed_torch(self.feed.device, *self.seed, 2, self.step)
+        self._progress.fill_(self.step / self.stage.steps)
+        batch = self.batch()
+        if self.step + 1 < self.stage.steps:
+            self.feed.expect(self._coming_rows())
+        self._gradients(batch)
+
+    def _limit_micro_batches(self) -> None:
+        """A CUDA graph cannot hold the random state that a repeated pass needs, so it takes a step whole."""
+        if self._is_graph or not isinstance(self.feed, ImageFeed):
+            return
+        if self.stage.micro_batch:
+            self.objective.micro_batches.limit = self.stage.micro_batch
+        elif (free := free_bytes(self.feed.device)) is not None:
+            side = self.feed.image_size
+            self.objective.fit_into(free, torch.zeros(3, side, side, device=self.feed.device))
+
+    def _make_room(self) -> bool:
+        """One rank cannot repeat a step by itself: the others are waiting in the middle of it."""
+        if self._is_graph or ranks.count() > 1 or not isinstance(self.feed, ImageFeed):
+            return False
+        if self.feed.release():
+            return True
+        micro_batches = self.objective.micro_batches
+        if halved := micro_batches.halve():
+            note(f"Out of memory. Going on with the same batch, in parts of at most {micro_batches.limit}.")
+        return halved
 
     def _coming_rows(self) -> Iterator[np.ndarray]:
         """This rank's rows in the next step. A feed that holds the whole pool never draws them."""
@@ -126,7 +155,8 @@ class Loop:
             drawn = (self._labeled if labeled else self._unlabeled).draw(self.step + 1)[0]
             yield (self._rows[drawn] if labeled else drawn)[ranks.share(len(drawn))]
 
-    def _backward(self, batch: Batch) -> None:
+    def backward(self, batch: Minibatch) -> None:
+        """Leave the gradients of this batch's losses in the weights."""
         self.optimizer.zero_grad()
         teacher = self._average.network if self._average else None
         loss = torch.stack(

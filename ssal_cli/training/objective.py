@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ssal_cli.classifier.network import Network, Output
 from ssal_cli.compute.devices import autocast, exact_float32
-from ssal_cli.data.batch import Batch, Use, View
+from ssal_cli.data.batch import Minibatch, Use, View
 from ssal_cli.methods.base import Losses, Method, Step
+from ssal_cli.training.micro_batches import MicroBatches, images_that_fit
 from ssal_cli.training.parallel import Passes
 from ssal_cli.training.pseudo_labels import RecentPseudoLabels
 
@@ -25,8 +27,9 @@ class Objective(nn.Module):
         """Of the last step, detached."""
         self.statistics: dict[str, Tensor] = {}
         """What the methods logged in the last step."""
-        self._norms = [
-            layer for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)
+        self.micro_batches = MicroBatches()
+        self._norms: list[Any] = [
+            layer for layer in network.modules() if getattr(layer, "track_running_stats", False)
         ]
 
         self.views: dict[View, Use] = {}
@@ -45,20 +48,26 @@ class Objective(nn.Module):
     def log(self) -> dict[str, Tensor]:
         return self.losses | self.statistics
 
-    def forward(self, batch: Batch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
-        passes = Passes()
-        with torch.no_grad():  # First, so that the passes with gradient reuse its memory.
-            outputs = passes.over_views(self._run_apart, batch.inputs, self._targets_apart)
-        outputs |= passes.over_views(self._run, batch.inputs, self._joint)
-        outputs |= passes.over_views(self._run_apart, batch.inputs, self._trained_apart)
+    def fit_into(self, free: int, image: Tensor) -> None:
+        """Divide the passes over images like this one, if their activations exceed `free` bytes."""
+        self.micro_batches.limit = images_that_fit(self.network, self._run_apart, image, free)
 
-        @torch.no_grad()
+    def forward(self, batch: Minibatch, progress: Tensor, steps: int, teacher: Network | None) -> Losses:
         def run_teacher(inputs: Tensor) -> Output:
             assert teacher is not None, "The method must set needs_teacher."
             with autocast(inputs.device, self.precision):
                 return teacher(inputs)
 
-        network, exact, averaged = map(passes.divided, (self._run_apart, self._run_exactly, run_teacher))
+        passes, limited = Passes(), self.micro_batches.within_limit
+        self.micro_batches.begin_step()
+        with torch.no_grad():  # First, so that the passes with gradient reuse its memory.
+            outputs = passes.over_views(limited(self._run_apart), batch.inputs, self._targets_apart)
+        outputs |= passes.over_views(limited(self._run), batch.inputs, self._joint)
+        outputs |= passes.over_views(limited(self._run_apart), batch.inputs, self._trained_apart)
+
+        network = passes.divided(limited(self._run_apart))
+        exact = passes.divided(limited(self._run_exactly))
+        averaged = torch.no_grad()(passes.divided(limited(run_teacher)))
         step = Step(batch, outputs, network, exact, averaged, progress, steps)
         losses: Losses = {}
         for method in self.methods:

@@ -3,10 +3,12 @@
 import copy
 import math
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ssal_cli.classifier.network import Network
 from ssal_cli.training.config import Stage
@@ -26,14 +28,19 @@ def build_optimizer(objective: Objective, stage: Stage) -> torch.optim.Optimizer
     grouped: dict[tuple[float, float], list[Tensor]] = {}
     for weight, rate in rates.items():
         if weight.requires_grad:
-            grouped.setdefault((rate, stage.weight_decay * (weight.ndim > 1)), []).append(weight)
+            decay = stage.weight_decay if weight.ndim > 1 else 0
+            grouped.setdefault((rate, decay), []).append(weight)
     groups = [
         {"params": each, "peak": rate, "weight_decay": decay} for (rate, decay), each in grouped.items()
     ]
     options: dict[str, Any] = {"fused": not network.centre.is_meta}
-    if stage.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, nesterov=True, **options)
-    return torch.optim.AdamW(groups, **options)
+    if stage.optimizer == "adamw":
+        return torch.optim.AdamW(groups, **options)
+    optimizer = torch.optim.SGD(groups, momentum=0.9, nesterov=True, **options)
+    # Fused SGD leaves its momentum uninitialised if the loss scaler skips the first step.
+    for weight in chain(*grouped.values()):
+        optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    return optimizer
 
 
 def _layers(body: nn.Module, decay: float) -> list[tuple[Iterable[nn.Parameter], float]]:
@@ -60,15 +67,16 @@ def statistics(network: Network) -> list[Tensor]:
 
 
 class WeightAverage:
+    """A copy of the network that follows its weights as a moving average. Frozen weights are shared."""
+
     def __init__(self, network: Network, momentum: float) -> None:
         frozen = {id(weight): weight for weight in network.parameters() if not weight.requires_grad}
         self.network = copy.deepcopy(network, frozen).eval()
-        self.momentum = momentum
+        self._average = get_ema_multi_avg_fn(momentum)
         self._live, self._averaged = self._moving(network), self._moving(self.network)
 
-    @torch.no_grad()
     def update(self) -> None:
-        torch._foreach_lerp_(self._averaged, self._live, 1 - self.momentum)
+        self._average(self._averaged, self._live, None)
 
     @staticmethod
     def _moving(network: Network) -> list[Tensor]:

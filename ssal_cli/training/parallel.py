@@ -4,7 +4,7 @@ Each rank runs the network on its share, and the outputs are gathered. Every met
 batch, so its losses and its state are the same on all ranks, and the same as in a single process.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,8 +17,7 @@ from ssal_cli.classifier.network import Output
 from ssal_cli.compute import ranks
 from ssal_cli.compute.devices import seed_torch, upload
 from ssal_cli.data.batch import View
-
-Run = Callable[[Tensor], Output]
+from ssal_cli.training.micro_batches import Run
 
 
 class Shares(Mapping[View, Tensor]):

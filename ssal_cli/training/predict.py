@@ -10,6 +10,7 @@ from torch.nn.utils import parametrize
 from ssal_cli.classifier.network import Network, Output
 from ssal_cli.compute import ranks
 from ssal_cli.compute.devices import autocast, exact_float32
+from ssal_cli.compute.memory import Halving
 from ssal_cli.data.batch import View
 from ssal_cli.data.passes import pass_size
 from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
@@ -19,6 +20,8 @@ Embed = Callable[[Tensor], Tensor]
 
 
 class Predictor:
+    """Runs a network over a feed, in evaluation mode and without gradient. Ranks divide the rows."""
+
     def __init__(
         self,
         network: Network,
@@ -79,6 +82,7 @@ class Predictor:
         return self.network(inputs).features
 
     @torch.no_grad()
+    @exact_float32()
     def _classified(self, features: Tensor) -> Output:
         return Output(features, self.network.head(features))
 
@@ -88,6 +92,7 @@ class Predictor:
         network, device = self.network, self.feed.device
         features = torch.empty(count, network.width, device=device)
         done, was_training = 0, network.training
+        embed = Halving(embed)
         network.eval()
         with autocast(device, self._precision, constant_weights=True), parametrize.cached():
             for inputs in batches:

@@ -70,7 +70,9 @@ class Trainer:
         # Built once without sizes, so that a pairing that cannot work is refused before any long job.
         method = self._methods(width=4)[0]
         first = "full" if config.tune == "full" else "head"
-        self.phases = [first] * method.generations + ["lora"] * (config.tune == "lora")
+        self.phases = [first] * method.generations
+        if config.tune == "lora":
+            self.phases.append("lora")
         self._generations = method.generations
         self._recorders: list[Recorder] = []
         """Of the stages that have ended."""
@@ -170,11 +172,21 @@ class Trainer:
 
     def _too_large(self, mode: str) -> SsalError:
         stage = getattr(self.config, mode)
-        size = "" if mode == "head" else f", or lower --image-size (now {self.config.image_size})"
-        return SsalError(
-            f"Out of memory in a training step. With --set, lower {mode}.labeled_batch (now "
-            f"{stage.labeled_batch}) or {mode}.unlabeled_ratio (now {stage.unlabeled_ratio}){size}."
+        batch = (
+            f"with --set, lower {mode}.labeled_batch (now {stage.labeled_batch}) or "
+            f"{mode}.unlabeled_ratio (now {stage.unlabeled_ratio})"
         )
+        if mode == "head":
+            way_out = f"Use --device cpu, or {batch}"
+        elif self.config.cuda_graph:
+            way_out = "Drop cuda_graph, so that a step can be divided"
+        elif ranks.count() > 1:
+            way_out = f"Divide it with --set {mode}.micro_batch=N, a number of images"
+        else:
+            way_out = (
+                f"Lower --image-size (now {self.config.image_size}), use a smaller --backbone, or {batch}"
+            )
+        return SsalError(f"Out of memory in a training step. {way_out}.")
 
     def _methods(self, width: int) -> list[Method]:
         config = self.config

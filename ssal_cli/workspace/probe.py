@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from ssal_cli.classifier.classifier import Classifier
 from ssal_cli.classifier.network_head import NetworkHead
+from ssal_cli.compute.devices import exact_float32
 from ssal_cli.data.augment import Augment, AugmentConfig
 from ssal_cli.data.batch import View
 from ssal_cli.project.catalog import Catalog
@@ -74,6 +75,7 @@ class LinearProbe:
     def weights(self) -> list[Tensor]:
         return [self._head.weight]
 
+    @exact_float32()  # TF32 rounds by about as much as the `noise` strategy perturbs.
     def logits(self, rows: np.ndarray) -> Tensor:
         return F.linear(self._embeddings[rows], *self._head)
 
