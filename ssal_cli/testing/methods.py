@@ -115,7 +115,7 @@ def check_method(method: str | type[Method], **settings: Any) -> None:
             # Tensors on `meta` have no values, so reading one or mixing in a host tensor fails.
             trainer = tiny_trainer(name, tune, own, device="meta")
             loop = trainer.build_loop(len(trainer.phases) - 1, torch.ones(POOL))
-            loop._backward(loop.batch())
+            loop.backward(loop.batch())
 
     with rule("It resumes exactly, so it keeps its state in buffers"), TemporaryDirectory() as folder:
         whole = tiny_trainer(name, "lora", own).run()
