@@ -3,15 +3,25 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ssal_cli.commands.status import status, with_duplicates
+from ssal_cli.commands.status import Status, status
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.common.settings import Count, NonNegative, Seed, checked
-from ssal_cli.ingest.intake import Intake, choose_rows, in_folders, take_features, take_images
+from ssal_cli.ingest.intake import (
+    Intake,
+    choose_rows,
+    duplicates,
+    in_folders,
+    intake_of,
+    require_images,
+    scan_first,
+    take_features,
+    take_images,
+)
+from ssal_cli.ingest.progressive import take_first
 from ssal_cli.ingest.share import share_rows
 from ssal_cli.labels.answers import Matcher
 from ssal_cli.labels.finder import SENT_NAME, Finder
@@ -24,7 +34,11 @@ from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import read_features
 from ssal_cli.sources.folders import class_folders
 from ssal_cli.sources.locate import is_named, locate, open_source
-from ssal_cli.sources.scan import stored_decoding, survey
+from ssal_cli.sources.scan import scan, stored_decoding
+
+
+class Initialised(Status):
+    duplicates: int
 
 
 def init(
@@ -38,7 +52,7 @@ def init(
     seed: int = 0,
     hold_out: Sequence[str] = (),
     cut_test: bool = False,
-) -> dict[str, Any]:
+) -> Initialised:
     """Everything is read and checked before the first byte of the project is written."""
     checked(NonNegative | None, per_class=per_class)
     checked(Count | None, pool_size=pool_size)
@@ -110,11 +124,55 @@ def init(
         )
     project = Project(folder)
     with project.writing():
-        return with_duplicates(project, status(project))
+        return initialised(project)
+
+
+def initialised(project: Project) -> Initialised:
+    """Where a project stands after images came in. Copies among its files get a warning."""
+    images = project.images
+    groups = duplicates(images.digests, images.paths) if project.state.parts[0].root else []
+    copies = sum(len(group) - 1 for group in groups)
+    if copies:
+        warn(
+            f"{copies:,} images are duplicates, such as {groups[0][1]} of {groups[0][0]}. They keep "
+            "their ids. `ssal status --files` lists them."
+        )
+    return Initialised(**status(project), duplicates=copies)
+
+
+def start(folder: Path, source: str, classes: Sequence[str] = (), seed: int = 0) -> Project:
+    """A project for real labelling, at once: of a folder's files, all but a first sample are left waiting.
+
+    `ingest.progressive` reads the rest. Other kinds of source are read whole.
+    """
+    checked(Seed, seed=seed)
+    require_vacant(folder)
+    source, names = locate(source), new_names(classes, [])
+    has_files = not (is_named(source) or source.lower().endswith(".npz"))
+    split = open_source(source, labeled=False).pool if has_files else None
+    if not (split and split.root):
+        init(folder, source, classes=classes, seed=seed)
+        return Project(folder)
+    first = take_first(source, split, choose_rows(split.labels, False), seed)
+    with creating(folder) as commit:
+        commit(
+            Created(
+                source=source,
+                simulation=False,
+                seed=seed,
+                side=first.extent.side,
+                white=first.extent.white,
+                parts=[first.store(folder)],
+                classes=names,
+                labels=[],
+                waiting=len(first.waiting_ids),
+            )
+        )
+    return Project(folder)
 
 
 def _joined(pools: list[Intake]) -> tuple[np.ndarray, list[str], np.ndarray]:
-    ids, digests = [each.ids for each in pools], [each.columns["digests"] for each in pools]
+    ids, digests = [each.ids for each in pools], [each.columns["pixel_digests"] for each in pools]
     return np.concatenate(ids), [path for each in pools for path in each.paths], np.concatenate(digests)
 
 
@@ -124,9 +182,9 @@ def _not_in_pool(pool: Intake, labels: Path, decoding: Decoding) -> list[Intake]
     if pool.root and split.root == pool.root.resolve():
         return []
     rows = np.flatnonzero([bool(label) for label in split.labels])
-    found = take_images(str(split.root), "pool", split, rows, decoding, may_be_empty=True)
+    found = intake_of(str(split.root), "pool", split, scan(split, rows.tolist(), decoding), decoding.white)
     sent = np.array([bool(SENT_NAME.search(path)) for path in found.paths], bool)
-    found = found.without(sent | np.isin(found.columns["digests"], pool.columns["digests"]))
+    found = found.without(sent | np.isin(found.columns["pixel_digests"], pool.columns["pixel_digests"]))
     found.ids = found.ids + pool.ids[-1] + 1
     return [found] if found.paths or found.unreadable else []
 
@@ -140,7 +198,7 @@ def _match(pools: list[Intake], labels: Path, classes: Sequence[str]) -> dict[in
 
 
 def _without_test_images(pools: list[Intake], held_out: Intake) -> list[Intake]:
-    leaked = [np.isin(each.columns["digests"], held_out.columns["digests"]) for each in pools]
+    leaked = [np.isin(each.columns["pixel_digests"], held_out.columns["pixel_digests"]) for each in pools]
     if leaked[0].all():
         raise UsageError("Every image of the pool is also in the test set.")
     if count := sum(each.sum() for each in leaked):
@@ -205,16 +263,16 @@ def _read_images(
         )
         _require_labels(test_split.labels, test, True)
 
-    side, white = survey(opened.pool)
-    decoding = stored_decoding(side, white)
     share = share_rows(opened.pool.labels) if cut_test and not test_split else None
     rows = choose_rows(opened.pool.labels, simulation, pool_size, seed, without=share)
+    found, extent = scan_first(opened.pool, rows)
+    pool = require_images(intake_of(source, "pool", opened.pool, found, extent.white))
+    (side, white), decoding = extent, extent.decoding
     held_out = None if share is None else take_images(source, "pool", opened.pool, share, decoding)
     if test_split:
         held_out = take_images(
             test_source, test_name, test_split, choose_rows(test_split.labels, True), decoding
         )
-    pool = take_images(source, "pool", opened.pool, rows, decoding)
     return pool, held_out, side, white, opened.classes
 
 

@@ -1,15 +1,18 @@
 """The cache that all projects share: arrays keyed by the content of the image they came from."""
 
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
 from ssal_cli.common.files import writing_to, written_aside
+from ssal_cli.common.locks import Lock
 
 VERSION = "v2"
 """Change it whenever decoding or augmentation changes what a key stands for."""
@@ -35,17 +38,61 @@ def caching(path: Path) -> Iterator[None]:
         raise
 
 
+class _Index(NamedTuple):
+    """Where each key's records lie in a file."""
+
+    keys: np.ndarray = np.empty(0, np.uint64)
+    """Ascending, and the oldest first among equals."""
+    places: np.ndarray = np.empty(0, np.int64)
+    last_key: int = 0
+    """Of the file's last record. It tells a file that was deleted and filled again."""
+
+
+class _Indexer:
+    """Keeps a file's index up to date, reading only the records that are new. Threads share one."""
+
+    def __init__(self, path: Path, record: np.dtype) -> None:
+        self._path, self._record = path, record
+        self._index, self._updating = _Index(), threading.Lock()
+
+    def current(self) -> _Index:
+        with self._updating:
+            try:
+                self._index = self._updated(self._index)
+            except (FileNotFoundError, NotADirectoryError):
+                self._index = _Index()
+            return self._index
+
+    def _updated(self, index: _Index) -> _Index:
+        known, count = len(index.keys), self._path.stat().st_size // self._record.itemsize
+        if known and (count < known or self._keys(known - 1, known)[0] != index.last_key):
+            index, known = _Index(), 0
+        if count == known:
+            return index
+        block = max(1, 8 * BLOCK_BYTES // self._record.itemsize)
+        new = np.concatenate([self._keys(at, min(at + block, count)) for at in range(known, count, block)])
+        order = np.argsort(new, kind="stable")
+        slots = np.searchsorted(index.keys, new[order], side="right")
+        keys, places = np.insert(index.keys, slots, new[order]), np.insert(index.places, slots, known + order)
+        return _Index(keys, places, int(new[-1]))
+
+    def _keys(self, start: int, end: int) -> np.ndarray:
+        return np.array(np.memmap(self._path, self._record, "r", shape=(end,))["key"][start:])
+
+
+_indexer = cache(_Indexer)
+
+
 class ArrayCache:
     """An append-only file of fixed-size records: key, value and checksum.
 
     A record that a kill cut short, or that was damaged later, counts as missing and is computed again.
     """
 
-    def __init__(self, name: str, shape: tuple[int, ...], dtype: type) -> None:
+    def __init__(self, name: str, shape: tuple[int, ...], dtype: type | np.dtype) -> None:
         self.path = cache_folder() / name
         self.record = np.dtype([("key", "<u8"), ("value", dtype, shape), ("checksum", "<u4")])
-        self._indexed = -1
-        self._keys, self._places = np.empty(0, np.uint64), np.empty(0, np.int64)
+        self._indexer = _indexer(self.path, self.record)
 
     def append(self, keys: np.ndarray, values: np.ndarray) -> None:
         records = np.empty(len(keys), self.record)
@@ -53,22 +100,37 @@ class ArrayCache:
         records["checksum"] = self._checksums(records)
         with caching(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{self.path}.lock"), self.path.open("ab") as file:
-                file.truncate(self._count() * self.record.itemsize)
+            with Lock(Path(f"{self.path}.lock")).held(), self.path.open("ab") as file:
+                file.truncate(file.tell() - file.tell() % self.record.itemsize)
                 file.write(records.tobytes())
+
+    def append_new(self, keys: np.ndarray, values: np.ndarray) -> None:
+        """Only for the keys that have no record yet, and once for each."""
+        known, (distinct, first) = self.keys(), np.unique(keys, return_index=True)
+        new = np.sort(first[np.searchsorted(known, distinct) == np.searchsorted(known, distinct, "right")])
+        if len(new):
+            self.append(keys[new], values[new])
 
     def keys(self) -> np.ndarray:
         """In ascending order. The values are not checked."""
-        count = self._count()
-        if count != self._indexed:
-            block = max(1, 8 * BLOCK_BYTES // self.record.itemsize)
-            blocks = [
-                self._map(count)["key"][start : start + block].copy() for start in range(0, count, block)
-            ]
-            stored = np.concatenate([self._keys[:0], *blocks])
-            self._places = np.argsort(stored, kind="stable")
-            self._keys, self._indexed = stored[self._places], count
-        return self._keys
+        return self._indexer.current().keys
+
+    def reader(self) -> Callable[[int], np.ndarray | None]:
+        """Looks up one key at a time, from any thread, among the records that there are now."""
+        index = self._indexer.current()
+
+        def value_of(key: int) -> np.ndarray | None:
+            slot = int(np.searchsorted(index.keys, np.uint64(key), side="right")) - 1
+            if slot < 0 or int(index.keys[slot]) != key:
+                return None
+            with suppress(FileNotFoundError), self.path.open("rb", buffering=0) as file:
+                file.seek(int(index.places[slot]) * self.record.itemsize)
+                if len(content := file.read(self.record.itemsize)) == self.record.itemsize:
+                    records = np.frombuffer(content, self.record)
+                    return records["value"][0] if self._intact(records, index.keys[slot])[0] else None
+            return None
+
+        return value_of
 
     def fetch(self, keys: np.ndarray, compute: Compute, out: np.ndarray | None = None) -> np.ndarray:
         """The value of each key. Missing ones are computed, and kept as each batch arrives."""
@@ -85,31 +147,26 @@ class ArrayCache:
 
     def _read(self, keys: np.ndarray, out: np.ndarray) -> np.ndarray:
         """Fill `out` where the cache can, and return the positions where it cannot."""
-        places = self._find(keys)
-        found = np.flatnonzero(places >= 0)
+        index = self._indexer.current()
+        if not len(index.keys):
+            return np.arange(len(keys))
+        newest = np.searchsorted(index.keys, keys, side="right") - 1
+        found, read = np.flatnonzero(index.keys[newest] == keys), np.zeros(len(keys), bool)
         block = max(1, BLOCK_BYTES // self.record.itemsize)
         for start in range(0, len(found), block):
             positions = found[start : start + block]
-            # Mapped anew for each block, so that the file's pages do not pile up in this process.
-            records = self._map(self._indexed)[places[positions]]
-            out[positions] = records["value"]
-            # The key differs if the file was deleted and filled again since it was indexed.
-            wrong = (records["key"] != keys[positions]) | (records["checksum"] != self._checksums(records))
-            places[positions[wrong]] = -1
-        return np.flatnonzero(places < 0)
+            try:
+                # Mapped anew for each block, so that the file's pages do not pile up in this process.
+                stored = np.asarray(np.memmap(self.path, self.record, "r", shape=(len(index.keys),)))
+            except (FileNotFoundError, ValueError):  # It was deleted meanwhile.
+                break
+            records = stored[index.places[newest[positions]]]
+            out[positions], read[positions] = records["value"], self._intact(records, keys[positions])
+        return np.flatnonzero(~read)
 
-    def _find(self, keys: np.ndarray) -> np.ndarray:
-        """The place of each key's newest record, or -1."""
-        if not len(self.keys()):
-            return np.full(len(keys), -1)
-        newest = np.searchsorted(self._keys, keys, side="right") - 1
-        return np.where(self._keys[newest] == keys, self._places[newest], -1)
-
-    def _count(self) -> int:
-        return self.path.stat().st_size // self.record.itemsize if self.path.exists() else 0
-
-    def _map(self, count: int) -> np.ndarray:
-        return np.asarray(np.memmap(self.path, self.record, "r", shape=(count,)))
+    def _intact(self, records: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The key differs if the file was deleted and filled again since it was indexed."""
+        return (records["key"] == keys) & (records["checksum"] == self._checksums(records))
 
     @staticmethod
     def _checksums(records: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 from ssal_cli.common.errors import SsalError
 from ssal_cli.common.files import writing_to
 
-WAIT_SECONDS = 60
+WAIT_SECONDS, POLL_SECONDS = 60, 0.005
 LEASE_SECONDS = 30
 """Where the file system has no locks, a holder that shows no sign of life for this long counts as dead."""
 NO_LOCKS = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
@@ -49,7 +49,7 @@ class Lock:
     def _acquire(self, wait: float) -> BaseFileLock:
         if not isinstance(self._lock, SoftFileLease):
             try:
-                self._lock.acquire(wait)
+                self._lock.acquire(wait, POLL_SECONDS)
                 return self._lock
             except OSError as error:
                 if error.errno not in NO_LOCKS:

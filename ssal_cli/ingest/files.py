@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import note
-from ssal_cli.ingest.intake import warn_skipped
+from ssal_cli.ingest.findings import warn_skipped
 from ssal_cli.project.images import ImagesChanged
 from ssal_cli.project.store import Project
 

@@ -1,6 +1,7 @@
 """Taking a source's images into a project."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -10,17 +11,18 @@ from typing import Literal
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
-from ssal_cli.common.progress import note, warn
+from ssal_cli.common.progress import warn
+from ssal_cli.ingest.findings import describe, warn_skipped
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.images import Part
+from ssal_cli.project.part_file import DIGESTS
 from ssal_cli.project.state import State
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Decoding
 from ssal_cli.sources.features import FeatureSplit
-from ssal_cli.sources.scan import Scan, scan, stored_decoding
+from ssal_cli.sources.scan import Extent, Scan, scan, survey
 
 MAX_IMAGES = 5_000_000
-UNREADABLE_SHOWN = 20
 
 
 @dataclass
@@ -78,45 +80,58 @@ def choose_rows(
     return rows
 
 
-def decoding_of(state: State) -> Decoding:
+def extent_of(state: State) -> Extent:
     if state.side is None:
         raise UsageError("This project has ready-made features and no images.")
-    return stored_decoding(state.side, state.white)
+    return Extent(state.side, state.white)
 
 
-def take_images(
-    source: str, name: str, split: Split, rows: np.ndarray, decoding: Decoding, may_be_empty: bool = False
-) -> Intake:
-    found = scan(split, rows.tolist(), decoding)
-    unreadable = dict(sorted(found.unreadable.items()))
-    warn_skipped(unreadable)
-    if not (found.rows or may_be_empty):
-        raise UsageError(f"{source} has no readable image.")
-    if split.root:
-        _describe(found, decoding)
-    paths, labels = [split.names[row] for row in found.rows], [split.labels[row] for row in found.rows]
-    columns = {"digests": np.array(found.digests, np.uint64), "stamps": np.array(found.stamps, np.int64)}
-    return Intake(
-        source, name, np.array(found.rows, np.int64), paths, labels, columns, split.root, unreadable
+def decoding_of(state: State) -> Decoding:
+    return extent_of(state).decoding
+
+
+def take_images(source: str, name: str, split: Split, rows: np.ndarray, decoding: Decoding) -> Intake:
+    """Under a decoding that is settled, as for a test set or for images to predict."""
+    return require_images(
+        intake_of(source, name, split, scan(split, rows.tolist(), decoding), decoding.white)
     )
 
 
-def warn_skipped(reasons: dict[str, str]) -> None:
-    for path, reason in list(reasons.items())[:UNREADABLE_SHOWN]:
-        warn(f"Skipped {path}: {reason}.")
-    if len(reasons) > UNREADABLE_SHOWN:
-        warn(f"Skipped {len(reasons) - UNREADABLE_SHOWN:,} more.")
+def scan_first(split: Split, rows: np.ndarray, seconds: float = math.inf) -> tuple[Scan, Extent]:
+    """A project's first images, which decide how all are decoded."""
+    guess = survey(split, rows.tolist())
+    found = scan(split, rows.tolist(), guess.decoding, seconds)
+    return rescanned(split, rows, found, guess, found.extent), found.extent
 
 
-def _describe(found: Scan, decoding: Decoding) -> None:
-    if set(found.modes) - {"RGB"}:
-        note("Kinds of image: " + "; ".join(f"{count:,} {kind}" for kind, count in found.modes.most_common()))
-    for names, what in (
-        (found.blank, "are almost one flat grey"),
-        (found.clipped, f"are mostly at or above {decoding.white:g}, this project's value for white"),
-    ):
-        if names:
-            warn(f"{len(names):,} images, such as {min(names)}, {what}.")
+def rescanned(split: Split, rows: np.ndarray, found: Scan, before: Extent, after: Extent) -> Scan:
+    """The scan again, if its images have shown that they need another decoding."""
+    if after.decoding == before.decoding:
+        return found
+    return scan(split, rows[: found.tried].tolist(), after.decoding)
+
+
+def intake_of(source: str, name: str, split: Split, found: Scan, white: float) -> Intake:
+    """In the source's order. The user is told what was left out, and what looks wrong."""
+    order = np.argsort(found.rows)
+    rows, facts = found.rows[order], found.facts[order]
+    paths, labels = [split.names[row] for row in rows.tolist()], [split.labels[row] for row in rows.tolist()]
+    warn_skipped(found.unreadable)
+    if split.root:
+        describe(paths, facts, white)
+    columns = {key: column[order] for key, column in file_columns(found).items()}
+    return Intake(source, name, rows, paths, labels, columns, split.root, found.unreadable)
+
+
+def file_columns(found: Scan) -> dict[str, np.ndarray]:
+    """What a catalog keeps of a scan."""
+    return {name: found.facts[name.removesuffix("s")] for name in DIGESTS} | {"stamps": found.stamps}
+
+
+def require_images(intake: Intake) -> Intake:
+    if not intake.paths:
+        raise UsageError(f"{intake.source} has no readable image.")
+    return intake
 
 
 def duplicates(digests: np.ndarray, paths: Sequence[str]) -> list[list[str]]:
@@ -137,4 +152,11 @@ def take_features(source: str, name: str, split: FeatureSplit, rows: np.ndarray)
     features = split.features if len(rows) == len(split.features) else split.features[rows]
     digests = np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in features), "<u8")
     paths, labels = [f"row/{row}" for row in rows.tolist()], [split.labels[row] for row in rows.tolist()]
-    return Intake(source, name, rows, paths, labels, {"features": features, "digests": digests})
+    return Intake(
+        source,
+        name,
+        rows,
+        paths,
+        labels,
+        {"features": features, "digests": digests, "pixel_digests": digests},
+    )

@@ -13,6 +13,8 @@ from ssal_cli.common.progress import note, warn
 from ssal_cli.labels import keys
 from ssal_cli.labels.answer import SENT_NAME, Answer, sent_name
 from ssal_cli.labels.paths import Paths, bare, tidy, whole_number
+from ssal_cli.project.events import AuditDrawn, BatchSelected
+from ssal_cli.project.store import Project
 from ssal_cli.sources.decode import UnreadableImage, digest_of
 
 __all__ = ["SENT_NAME", "Finder", "sent_name"]
@@ -46,8 +48,9 @@ class Finder:
         replaced: Collection[str] = (),
         unreadable: Collection[str] = (),
         batches: keys.Batches | None = None,
+        file_digests: Sequence[int] = (),
     ) -> None:
-        """`replaced` are the paths at which another image stood before.
+        """`digests` are those of the pixels. `replaced` are the paths at which another image stood before.
 
         `batches` are the ids of each batch so far. Leave it out while the project is being made.
         """
@@ -56,6 +59,28 @@ class Finder:
         self._root = Path(root or "").resolve()
         self._digests = dict(zip(ids, digests, strict=True))
         self._replaced, self._batches = set(map(tidy, replaced)), batches
+        self._file_digests = dict(zip(ids, file_digests, strict=False))
+
+    @classmethod
+    def of(cls, project: Project) -> "Finder":
+        """Among all of a project's images that can be given a label."""
+        state, images, ever = project.state, project.images, project.catalog("ever")
+        batches = [
+            event.ids
+            for events in state.rounds.values()
+            for event in events
+            if isinstance(event, BatchSelected | AuditDrawn)
+        ]
+        return cls(
+            images.ids.tolist(),
+            images.paths,
+            images.pixel_digests.tolist(),
+            state.parts[0].root,
+            replaced=[ever.paths[row] for row in ever.rows_of(list(state.gone))],
+            unreadable=[path for part in state.parts for path in part.unreadable],
+            batches=batches,
+            file_digests=images.file_digests.tolist(),
+        )
 
     def settle(self, answers: Sequence[Answer], file: Path | None) -> tuple[list[Answer], Reading]:
         """Decide what holds for a whole file: where its paths start, and what its `id` column means."""
@@ -152,7 +177,9 @@ class Finder:
         """Copies of one image are told apart by name if possible. Any of them is the image that was seen."""
         if sent := SENT_NAME.search(path):
             image = self._by_id(sent[1])
-            if self._digests[image] % 2**32 != int(sent[2], 16):
+            # A batch may have been sent while the project still knew its images by their bytes.
+            digests = self._digests[image], self._file_digests.get(image, self._digests[image])
+            if int(sent[2], 16) not in [each % 2**32 for each in digests]:
                 raise UsageError(f"{sent[0]} was sent from another project")
             return [image]
         copies, inner = self._contents.get(digest, []), path.partition("/")[2]

@@ -1,16 +1,19 @@
-"""The images of a project: permanent ids, where each came from, and a digest of its content."""
+"""The images of a project: permanent ids, where each came from, and digests of its content."""
 
-from collections.abc import Callable, Collection, Iterable
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
+from ssal_cli.common.cache import ArrayCache
 from ssal_cli.common.errors import UsageError
-from ssal_cli.project.hdf5 import read_array, read_texts
-from ssal_cli.project.images import Part
+from ssal_cli.project.images import ImageState, Part
+from ssal_cli.project.part_file import PartFile
 from ssal_cli.sources.base import read_file
-from ssal_cli.sources.decode import Stored, UnreadableImage, digest_of
+from ssal_cli.sources.decode import Stored, UnreadableImage, content_digest, digest_of
 from ssal_cli.sources.locate import open_source
 from ssal_cli.sources.stamps import stamp_of
 
@@ -18,12 +21,20 @@ CHANGED = "its content has changed"
 
 
 class Catalog:
-    """The pool or the test set. A row is a place in it; only ids, which ascend, are shown to users."""
+    """A list of images, such as the pool, in the order of their ids.
 
-    def __init__(self, folder: Path, parts: list[Part], without: Collection[int] = ()) -> None:
+    A row is a place in it, and may shift when images come or go. Only ids are kept, and shown to users.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        parts: list[Part],
+        without: Collection[int] = (),
+        opened: Mapping[str, PartFile] = {},
+    ) -> None:
         self._folder, self._parts, self._without = folder, parts, list(without)
-        self._files = [folder / part.file for part in parts]
-        self._ends = np.cumsum([part.count for part in parts])
+        self._files = [opened.get(part.file) or PartFile(folder / part.file) for part in parts]
         self._readers: dict[int, Callable[[str], Stored]] = {}
 
     def __len__(self) -> int:
@@ -34,29 +45,43 @@ class Catalog:
 
     @cached_property
     def ids(self) -> np.ndarray:
-        return self._column("ids")
+        return self.column("ids")
 
     @cached_property
     def digests(self) -> np.ndarray:
-        return self._column("digests")
+        """Of each image as it is shown: its pixels, orientation and colours. They are the caches' keys."""
+        return self.column("digests")
+
+    @cached_property
+    def pixel_digests(self) -> np.ndarray:
+        """Each image's identity, which no edit of its metadata changes."""
+        return self.column("pixel_digests")
+
+    @cached_property
+    def file_digests(self) -> np.ndarray:
+        """Of the bytes. They tell an unchanged file without decoding, whatever the decoder's version."""
+        return self.column("file_digests")
 
     @cached_property
     def stamps(self) -> np.ndarray:
-        return self._column("stamps")
+        return self.column("stamps")
 
     @cached_property
     def paths(self) -> list[str]:
         """Relative to the first source's folder. Those from elsewhere are absolute, so none clash."""
         paths: list[str] = []
         for part, file in zip(self._parts, self._files, strict=True):
-            names = read_texts(file, "paths")
-            foreign = part.root and part.root != self._parts[0].root
-            paths += [str(Path(part.root or "", name)) for name in names] if foreign else names
-        return [paths[place] for place in self._places.tolist()] if self._without else paths
+            foreign = part.root if part.root != self._parts[0].root else None
+            paths += [str(Path(foreign, name)) for name in file.paths] if foreign else file.paths
+        return [paths[place] for place in self._places.tolist()]
+
+    def column(self, name: str) -> np.ndarray:
+        return self._stored(name)[self._places]
 
     def features(self) -> np.ndarray:
-        """Only in a project of ready-made features."""
-        return self._column("features")
+        """A new array on each call. Only in a project of ready-made features, which has one part."""
+        features = self._files[0].read("features")
+        return features[self._places] if self._without else features
 
     def rows_of(self, ids: list[int] | np.ndarray) -> np.ndarray:
         return np.searchsorted(self.ids, ids)
@@ -65,12 +90,19 @@ class Catalog:
         return int(np.searchsorted(self.ids, image))
 
     def only(self, ids: list[int] | np.ndarray) -> "Catalog":
-        return Catalog(self._folder, self._parts, [*self._without, *np.setdiff1d(self.ids, ids).tolist()])
+        without = [*self._without, *np.setdiff1d(self.ids, ids).tolist()]
+        opened = {part.file: file for part, file in zip(self._parts, self._files, strict=True)}
+        return Catalog(self._folder, self._parts, without, opened)
 
     def file(self, row: int) -> Path | None:
         """None for an image that has no file of its own."""
-        root = self._parts[self._part_of(row)].root
+        root = self._parts[self.part_numbers[row]].root
         return Path(root, self.paths[row]) if root else None
+
+    @cached_property
+    def part_numbers(self) -> np.ndarray:
+        """For each row, the place of its part among the catalog's."""
+        return np.repeat(np.arange(len(self._parts)), [part.count for part in self._parts])[self._places]
 
     def read(self, row: int) -> Stored:
         """From the source, and only if it is still the image that was labelled and embedded."""
@@ -82,33 +114,53 @@ class Catalog:
                 "`ssal add FOLDER` on the folder as it is now."
             ) from None
 
+    def shows(self, row: int, stored: Stored) -> bool:
+        """Whether that is the row's image, perhaps with other metadata. Raises UnreadableImage."""
+        same_bytes = content_digest(stored) == int(self.file_digests[row])
+        return same_bytes or digest_of(stored) == int(self.pixel_digests[row])
+
     def faults(self, rows: Iterable[int] | None = None) -> dict[int, str]:
-        """By id, why a file is no longer the one that was taken in. Only touched files are read."""
-        found: dict[int, str] = {}
-        if not any(part.root for part in self._parts):
-            return found
-        for row in range(len(self)) if rows is None else rows:
-            file = self.file(row)
-            if file and stamp_of(file) != int(self.stamps[row]):
+        """By id, why a file no longer holds the image that was taken in. A touched file is read once."""
+        touched = self._touched(range(len(self)) if rows is None else rows)
+        if not touched:
+            return {}
+        found_intact, marks = (
+            ArrayCache("files/intact.bin", (), np.uint8),
+            np.fromiter(touched.values(), "u8"),
+        )
+        faults, intact = {}, []
+        for row, known in zip(touched, np.isin(marks, found_intact.keys()), strict=True):
+            if not known:
                 try:
                     self._read(row)
+                    intact.append(touched[row])
                 except UnreadableImage as reason:
-                    found[int(self.ids[row])] = str(reason)
-        return found
+                    faults[int(self.ids[row])] = str(reason)
+        if intact:
+            with suppress(OSError):  # It only saves time.
+                found_intact.append(np.array(intact, np.uint64), np.zeros(len(intact), np.uint8))
+        return faults
+
+    def _touched(self, rows: Iterable[int]) -> dict[int, int]:
+        """The rows whose files have another stamp, each with a mark for this image in this file's state."""
+        touched: dict[int, int] = {}
+        if not any(part.root for part in self._parts):
+            return touched
+        for row in rows:
+            if root := self._parts[self.part_numbers[row]].root:
+                path, identity = self.paths[row], self.pixel_digests[row]
+                if (stamp := stamp_of(root, path)) != self.stamps[row]:
+                    touched[row] = content_digest(os.fsencode(f"{root} {path} {stamp} {identity}"))
+        return touched
 
     def _read(self, row: int) -> Stored:
         try:
-            stored = self._reader(self._part_of(row))(self.paths[row])
+            stored = self._reader(int(self.part_numbers[row]))(self.paths[row])
         except IndexError:
             raise UnreadableImage("its source has become shorter") from None
-        if digest_of(stored) != int(self.digests[row]):
+        if not self.shows(row, stored):
             raise UnreadableImage(CHANGED)
         return stored
-
-    def _part_of(self, row: int) -> int:
-        if len(self._parts) == 1:
-            return 0
-        return int(np.searchsorted(self._ends, self._places[row] if self._without else row, side="right"))
 
     def _reader(self, index: int) -> Callable[[str], Stored]:
         if index not in self._readers:
@@ -121,11 +173,33 @@ class Catalog:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        return np.flatnonzero(~np.isin(self._stored("ids"), self._without))
-
-    def _column(self, name: str) -> np.ndarray:
-        return self._stored(name)[self._places] if self._without else self._stored(name)
+        """Where each row stands among the rows of all parts, whose ids may interleave."""
+        ids = self._stored("ids")
+        order = np.argsort(ids, kind="stable")
+        return order[~np.isin(ids[order], self._without)] if self._without else order
 
     def _stored(self, name: str) -> np.ndarray:
-        columns = [read_array(file, name) for file in self._files]
-        return columns[0] if len(columns) == 1 else np.concatenate(columns)
+        return np.concatenate([file.column(name) for file in self._files])
+
+
+class Catalogs:
+    """A project's images at one moment. They stay readable whatever later changes delete."""
+
+    def __init__(
+        self, folder: Path, state: ImageState, gone: Collection[int], before: "Catalogs | None" = None
+    ) -> None:
+        """What `before` has read of files that are still in use is not read again."""
+        known = before._opened if before else {}
+        self._opened: dict[str, PartFile] = {
+            part.file: known.get(part.file) or PartFile(folder / part.file) for part in state.parts
+        }
+
+        def catalog(role: str, without: Collection[int] = ()) -> Catalog:
+            return Catalog(folder, [part for part in state.parts if part.role == role], without, self._opened)
+
+        self.pool = catalog("pool", {*state.held, *gone})
+        self.images = catalog("pool", gone) if state.held else self.pool
+        """All that can be given a label: the pool and the held-out folders."""
+        self.images_with_gone = catalog("pool")
+        """Also those whose file is missing or has changed."""
+        self.test = catalog("test")

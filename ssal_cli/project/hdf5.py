@@ -68,4 +68,8 @@ def read_array(
 
 
 def read_texts(path: Path, name: str) -> list[str]:
-    return [text.decode(errors="surrogateescape") for text in read_array(path, name).tolist()]
+    return texts_of(read_array(path, name))
+
+
+def texts_of(stored: np.ndarray) -> list[str]:
+    return [text.decode(errors="surrogateescape") for text in stored.tolist()]

@@ -25,10 +25,12 @@ def migrate(journal: Journal) -> None:
         return
     folder, created = journal.path.parent, lines[0]
     classes = list(created["classes"])
-    converted = [created | {"format": 2}]
+    converted = [_known_by_bytes(created) | {"format": 2}]
     for number, line in enumerate(lines[1:], 1):
         if line["event"] == "labels":
             classes += [name for name in line["classes"] if name not in classes]
+        elif line["event"] == "images":
+            line = _known_by_bytes(line)
         elif line["event"] == "rename":
             line = _rename_or_merge(line, classes)
         elif line["event"] == "train":
@@ -38,6 +40,11 @@ def migrate(journal: Journal) -> None:
     content = b"".join(map(encode, converted))
     write_file(journal.path, content)
     write_file(journal.backup, content)
+
+
+def _known_by_bytes(line: Line) -> Line:
+    """Format 1 has digests of files, and none of pixels. Decoding every image is left for later."""
+    return line | {"parts": [part | {"by_pixels": False} for part in line.get("parts") or []]}
 
 
 def _rename_or_merge(line: Line, classes: list[str]) -> Line:

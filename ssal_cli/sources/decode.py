@@ -95,8 +95,8 @@ class Decoding:
     """How all images of one data set become 8-bit squares."""
 
     side: int
-    white: float = 65535.0
-    """The value that stands for white in images of more than 8 bits."""
+    white: float = 0.0
+    """The value that stands for white in images of more than 8 bits. With 0, each has a scale of its own."""
 
     @property
     def name(self) -> str:
@@ -161,7 +161,9 @@ def to_square(picture: Picture, decoding: Decoding) -> np.ndarray:
     def squeeze(image: Image.Image) -> Image.Image:
         return image.resize((decoding.side, decoding.side), Image.Resampling.BICUBIC, reducing_gap=3)
 
-    return np.asarray(_render(picture, decoding.side, decoding.white, squeeze)).transpose(2, 0, 1)
+    # Never more coarsely than `pixel_digest` does, so that the result is the same with and without it.
+    at_least = max(decoding.side, IDENTITY_SIDE)
+    return np.asarray(_render(picture, at_least, decoding.white, squeeze)).transpose(2, 0, 1)
 
 
 def white_for(peak: float) -> float:
@@ -200,8 +202,15 @@ def pixel_digest(picture: Picture) -> int:
 
 
 def digest_of(stored: Stored) -> int:
-    """The image's identity."""
-    return content_digest(stored)
+    """The image's identity: the `pixel_digest` of a stored image. Raises UnreadableImage."""
+    return pixel_digest(open_image(stored))
+
+
+def shown_digest(picture: Picture, identity: int) -> int:
+    """The same for pictures that look the same: their `pixel_digest`, orientation and colour profile."""
+    if picture.orientation == 1 and not picture.profile:
+        return identity
+    return content_digest(f"{identity} {picture.orientation}".encode(), picture.profile or b"")
 
 
 @contextmanager
@@ -456,7 +465,7 @@ def _render(
 
 def _scaled(pixels: DeepPixels, white: float) -> Image.Image:
     """An image that the common scale would clip, or fractions among integers, get a scale of their own."""
-    if pixels.peak > white or (pixels.fractions and white >= 255):
+    if not white or pixels.peak > white or (pixels.fractions and white >= 255):
         white = white_for(pixels.peak)
     values = (pixels.colour * (255 / white)).round().astype(np.uint8)
     image = _from_bytes(255 - values if pixels.inverted else values)

@@ -1,12 +1,14 @@
 """The first look at a source's images: each is decoded once, into the cache."""
 
+import math
 import os
+import time
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,58 +18,83 @@ from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import (
     Decoding,
     DeepPixels,
-    Trait,
+    Picture,
     UnreadableImage,
+    content_digest,
     digest_of,
     open_image,
+    pixel_digest,
+    shown_digest,
     to_square,
     white_for,
 )
 from ssal_cli.sources.stamps import UNKNOWN, stamp_of
 
 STORED_SIDE = 224
-SURVEY_SIZE = 64
+SURVEY_SIZE = 8
 CHUNK = 256
 CHUNK_PER_CORE = 16
-BLANK_RANGE = 8
-"""An image whose values span less, out of 255, shows next to nothing."""
 SMALL_SIDE = 96
 """Below it decoding is mostly Python, and threads only get in each other's way."""
 
-TRAIT_WORDS = {
-    Trait.DEEP: "over 8 bits",
-    Trait.GREY: "grey",
-    Trait.PALETTE: "palette",
-    Trait.CMYK: "CMYK",
-    Trait.ALPHA: "alpha on white",
-    Trait.CHANNEL_DROPPED: "alpha or fourth channel dropped",
-    Trait.FIRST_FRAME: "first frame or page only",
-    Trait.NEGATIVE: "lowest value taken for black",
-    Trait.PROFILE: "converted to sRGB",
-    Trait.BAD_PROFILE: "unusable colour profile ignored",
-    Trait.HDR: "HDR shown without tone mapping",
-}
+FACTS = np.dtype(
+    [
+        ("file_digest", "<u8"),
+        ("pixel_digest", "<u8"),
+        ("digest", "<u8"),
+        ("traits", "<u4"),
+        ("side", "<u4"),
+        ("peak", "<f8"),
+        ("darkest", "u1"),
+        ("brightest", "u1"),
+    ]
+)
+"""What decoding a file tells. They are cached, so that a file which any project has seen is only hashed."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class Extent(NamedTuple):
+    """What decides how a set of images is decoded."""
+
+    side: int
+    """The longest side."""
+    white: float
+    """The value that stands for white in images of over 8 bits, or 0 if there are none."""
+
+    @classmethod
+    def of(cls, sides: Sequence[int] | np.ndarray, peaks: Sequence[float] | np.ndarray) -> "Extent":
+        peak = float(np.max(peaks, initial=0))
+        return cls(int(np.max(sides, initial=0)), white_for(peak) if peak else 0.0)
+
+    @property
+    def decoding(self) -> Decoding:
+        return stored_decoding(self.side or STORED_SIDE, self.white)
 
 
 @dataclass
 class Scan:
     """The readable images among the rows that were scanned."""
 
-    rows: list[int] = field(default_factory=list)
-    digests: list[int] = field(default_factory=list)
-    stamps: list[int] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    blank: list[str] = field(default_factory=list)
-    clipped: list[str] = field(default_factory=list)
-    modes: Counter[str] = field(default_factory=Counter)
+    rows: np.ndarray
+    stamps: np.ndarray
+    facts: np.ndarray
+    unreadable: dict[str, str]
+    tried: int
+    """How many of the rows were reached in the time allowed."""
+
+    @property
+    def extent(self) -> Extent:
+        return Extent.of(self.facts["side"], self.facts["peak"])
 
 
-def kind_of(traits: Trait) -> str:
-    """How an image is stored, and what of it is lost, for people to read."""
-    return ", ".join(words for trait, words in TRAIT_WORDS.items() if trait in traits) or "RGB"
+class _Look(NamedTuple):
+    row: int
+    stamp: int
+    facts: tuple[float, ...]
+    pixels: np.ndarray | None
+    """None if the facts came from the cache."""
 
 
 def stored_decoding(side: int, white: float, image_size: int = 0) -> Decoding:
@@ -94,58 +121,101 @@ def in_chunks(work: Callable[[Item], Result], items: Sequence[Item], side: int) 
             yield results
 
 
-def survey(split: Split) -> tuple[int, float]:
-    """The longest side in a sample of the images, and the value that stands for white in deep ones."""
-
-    def measure(name: str) -> tuple[int, float]:
-        try:
-            image = open_image(split.read(name))
-            return max(image.size), image.pixels.peak if isinstance(image.pixels, DeepPixels) else 0
-        except Exception:  # Damaged data raises almost any type, and the scan will name the file.
-            return 0, 0
-
-    sides, peaks = zip(*map(measure, split.names[:: max(1, len(split.names) // SURVEY_SIZE)]), strict=True)
-    peak = max(peaks)
-    if peak:  # 12-bit data in 16-bit files is common, and only the brightest image tells.
-        peak = max(each for chunk in in_chunks(measure, split.names, max(sides)) for _, each in chunk)
-    white = white_for(peak) if peak > 0 else Decoding.white
-    return max(sides) or STORED_SIDE, white
+def survey(split: Split, rows: Sequence[int]) -> Extent:
+    """A guess from a few of the images. Only a scan tells the true extent."""
+    sides, peaks = [], []
+    for row in rows[:: max(1, len(rows) // SURVEY_SIZE)]:
+        with suppress(UnreadableImage), warnings.catch_warnings(action="ignore"):  # The scan will report.
+            picture = open_image(split.read(split.names[row]))
+            sides.append(max(picture.size))
+            peaks.append(_peak(picture))
+    return Extent.of(sides, peaks)
 
 
-def scan(split: Split, rows: Sequence[int], decoding: Decoding) -> Scan:
-    cache, found = image_cache(decoding), Scan()
-    known = set(cache.keys().tolist())
+def scan(split: Split, rows: Sequence[int], decoding: Decoding, seconds: float = math.inf) -> Scan:
+    """In the order of `rows`. After `seconds` it stops, though not before its first few images."""
+    pixel_cache, fact_cache = image_cache(decoding), ArrayCache(f"files/{decoding.name}.bin", (), FACTS)
+    known_facts, unreadable = fact_cache.reader(), {}
 
-    def look(row: int) -> tuple[int, int, int, str, np.ndarray | None] | None:
+    def look(row: int) -> _Look | None:
         name = split.names[row]
         try:
             # Before the content, so that a change in between shows later.
-            stamp = stamp_of(split.root / name) if split.root else UNKNOWN
+            stamp = stamp_of(split.root, name) if split.root else UNKNOWN
             stored = split.read(name)
-            digest, image = digest_of(stored), open_image(stored)
-            kind, deep = kind_of(image.traits), Trait.DEEP in image.traits
-            pixels = None if digest in known else to_square(image, decoding)
+            file_digest = content_digest(stored)
+            if (facts := known_facts(file_digest)) is not None:
+                return _Look(row, stamp, facts.item(), None)
+            return _Look(row, stamp, *_decode(open_image(stored), file_digest, decoding))
         except UnreadableImage as reason:
-            found.unreadable[name] = str(reason)
+            unreadable[name] = str(reason)
             return None
-        if pixels is not None and split.root:
-            if pixels.max() - pixels.min() < BLANK_RANGE:
-                found.blank.append(name)
-            if deep and np.median(pixels) == 255:
-                found.clipped.append(name)
-        return row, digest, stamp, kind, pixels
 
+    found, stamps, facts, tried = [], [], [np.empty(0, FACTS)], 0
+    deadline = time.monotonic() + seconds
     with track("Reading images", len(rows)) as advance:
         for chunk in in_chunks(look, rows, decoding.side):
-            fresh = {}
-            for row, digest, stamp, mode, pixels in filter(None, chunk):
-                found.rows.append(row)
-                found.digests.append(digest)
-                found.stamps.append(stamp)
-                found.modes[mode] += 1
-                if pixels is not None:
-                    fresh[digest] = pixels
-            if fresh:
-                cache.append(np.fromiter(fresh, np.uint64), np.stack(list(fresh.values())))
+            looks = [each for each in chunk if each]
+            _keep(looks, pixel_cache, fact_cache)
+            found += [each.row for each in looks]
+            stamps += [each.stamp for each in looks]
+            facts.append(np.array([each.facts for each in looks], FACTS))
+            tried += len(chunk)
             advance(len(chunk))
-    return found
+            if time.monotonic() >= deadline:
+                break
+    unreadable = dict(sorted(unreadable.items()))
+    return Scan(
+        np.array(found, np.int64), np.array(stamps, np.int64), np.concatenate(facts), unreadable, tried
+    )
+
+
+def _decode(picture: Picture, file_digest: int, decoding: Decoding) -> tuple[tuple[float, ...], np.ndarray]:
+    identity = pixel_digest(picture)
+    pixels = to_square(picture, decoding)
+    digests = file_digest, identity, shown_digest(picture, identity)
+    return (
+        *digests,
+        int(picture.traits),
+        max(picture.size),
+        _peak(picture),
+        pixels.min(),
+        pixels.max(),
+    ), pixels
+
+
+def _peak(picture: Picture) -> float:
+    return picture.pixels.peak if isinstance(picture.pixels, DeepPixels) else 0.0
+
+
+def _keep(looks: list[_Look], pixel_cache: ArrayCache, fact_cache: ArrayCache) -> None:
+    decoded = [each for each in looks if each.pixels is not None]
+    if decoded:
+        facts = np.array([each.facts for each in decoded], FACTS)
+        pixel_cache.append_new(facts["digest"], np.stack([np.asarray(each.pixels) for each in decoded]))
+        fact_cache.append(facts["file_digest"], facts)
+        _identity_cache().append_new(facts["file_digest"], facts["pixel_digest"])
+
+
+def identities(split: Split, names: Sequence[str]) -> dict[str, int | str]:
+    """Each image's `digest_of`, or the reason why it is unreadable. A file that any scan has seen is only hashed."""
+    known = _identity_cache().reader()
+
+    def identify(name: str) -> int | str:
+        try:
+            stored = split.read(name)
+            identity = known(content_digest(stored))
+            return digest_of(stored) if identity is None else int(identity)
+        except UnreadableImage as reason:
+            return str(reason)
+
+    found: list[int | str] = []
+    with track("Recognising images", len(names)) as advance:
+        for chunk in in_chunks(identify, names, STORED_SIDE):
+            found += chunk
+            advance(len(chunk))
+    return dict(zip(names, found, strict=True))
+
+
+def _identity_cache() -> ArrayCache:
+    return ArrayCache("files/pixel-digests.bin", (), np.uint64)

@@ -1,0 +1,115 @@
+"""Taking in a large folder bit by bit, so that labelling can begin at once.
+
+Files are read in a random order, so the pool is a fair sample of the folder at every moment. Each image gets
+the id that reading the folder at once would give it, whatever the chunks were.
+"""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ssal_cli.common.errors import UsageError
+from ssal_cli.ingest.identify import identify_by_pixels
+from ssal_cli.ingest.intake import Intake, extent_of, intake_of, require_images, rescanned, scan_first
+from ssal_cli.ingest.parts import WAITING, commit_images, joined
+from ssal_cli.project.hdf5 import read_array, texts_of, write_arrays
+from ssal_cli.project.images import ImagesChanged, Part
+from ssal_cli.project.store import Project
+from ssal_cli.sources.base import Split, file_split
+from ssal_cli.sources.scan import Extent, scan
+
+FIRST_FILES, FIRST_SECONDS = 512, 3.0
+CHUNK_FILES, CHUNK_SECONDS = 4096, 5.0
+
+
+class Beginning(NamedTuple):
+    """A folder's first images, and the files that are left for later."""
+
+    images: Intake
+    extent: Extent
+    waiting_ids: np.ndarray
+    waiting_paths: list[str]
+
+    def store(self, folder: Path) -> Part:
+        if self.waiting_paths:
+            write_arrays(folder / WAITING, {"ids": self.waiting_ids, "paths": self.waiting_paths})
+        return self.images.store(folder, "pool", "images/pool.h5")
+
+
+def take_first(source: str, split: Split, rows: np.ndarray, seed: int) -> Beginning:
+    """As many of the rows as a few seconds allow."""
+    order = np.random.default_rng([seed, 3]).permutation(rows)
+    found, extent = scan_first(split, order[:FIRST_FILES], FIRST_SECONDS)
+    if not len(found.rows):
+        found, extent = scan_first(split, order)
+    images, rest = require_images(intake_of(source, "pool", split, found, extent.white)), order[found.tried :]
+    return Beginning(images, extent, rest, [split.names[row] for row in rest.tolist()])
+
+
+def take_more(project: Project, seconds: float = CHUNK_SECONDS) -> int:
+    """Read waiting files for about that long, without the project's lock. Returns how many are left."""
+    _take(project, CHUNK_FILES, seconds)
+    return project.state.waiting
+
+
+def finish(project: Project) -> None:
+    """Read all waiting files, so that a command works on the whole folder."""
+    identify_by_pixels(project)
+    while project.state.waiting:
+        project.require_writable()
+        _take(project, project.state.waiting, math.inf)
+
+
+def _take(project: Project, most: int, seconds: float) -> None:
+    with project.writing(publish=False):  # The list is deleted by whoever reads its last file.
+        state, waiting = project.state, project.state.waiting
+        if not waiting:
+            return
+        ids, paths = (
+            read_array(project.folder / WAITING, name)[-waiting:][:most] for name in ("ids", "paths")
+        )
+    first, before = state.parts[0], extent_of(state)
+    split, rows = file_split(Path(first.root or ""), texts_of(paths), [None] * len(ids)), np.arange(len(ids))
+    found = scan(split, rows.tolist(), before.decoding, seconds)
+    if not Path(first.root or "").is_dir():
+        raise UsageError(
+            f"{first.root} is missing, with {waiting:,} files still to read. Put it back, or run "
+            "`ssal add FOLDER` on the folder where it is now."
+        )
+    extent = _grown(before, found.extent)
+    found = rescanned(split, rows, found, before, extent)
+    new = intake_of(first.source, "pool", split, found, extent.white)
+
+    with project.writing(publish=found.tried == waiting):
+        taken_meanwhile = waiting - state.waiting
+        if taken_meanwhile >= found.tried or state.parts[0].root != first.root:
+            return
+        new = new.without(new.ids < taken_meanwhile)
+        new.ids = ids[new.ids]
+        for path in split.names[:taken_meanwhile]:
+            new.unreadable.pop(path, None)
+        _commit(project, new, _grown(extent_of(state), extent), waiting - found.tried)
+
+
+def _commit(project: Project, new: Intake, extent: Extent, waiting: int) -> None:
+    """The newest part absorbs those before it that are no larger, and in the end all of them."""
+    parts, stem = project.state.parts, f"images/{project.state.events}"
+    newest = new.store(project.folder, "pool", f"{stem}-new.h5")
+    absorbed, count = 0, newest.count
+    while absorbed < len(parts) and (parts[-1 - absorbed].count <= count or not waiting):
+        count += parts[-1 - absorbed].count
+        absorbed += 1
+    if absorbed:
+        newest = joined(project, [*parts[-absorbed:], newest], f"{stem}.h5")
+    commit_images(
+        project,
+        ImagesChanged(
+            newest=newest, absorbed=absorbed, side=extent.side, white=extent.white, waiting=waiting
+        ),
+    )
+
+
+def _grown(before: Extent, found: Extent) -> Extent:
+    return Extent(max(before.side, found.side), max(before.white, found.white))
