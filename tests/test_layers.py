@@ -17,7 +17,7 @@ LAYERS = [
     {"classifier"},
     {"features", "learner"},
     {"data", "encoders", "geometry"},
-    {"sources", "compute"},
+    {"sources", "compute", "goal"},
     {"common"},
     {"__init__"},
 ]

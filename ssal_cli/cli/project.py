@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ssal_cli.cli.goal import progress_lines
 from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 
@@ -84,7 +85,7 @@ def show_status(result: Mapping[str, Any], as_json: bool, *more: tuple[str, str]
         ("Classes", f"{len(classes)}: {names}" if classes else "none yet"),
         ("Model", result["model"]),
     ]
-    show(result, as_json, *table([*rows, *more]))
+    show(result, as_json, *table([*rows, *more]), *progress_lines(result))
 
 
 class Kind(StrEnum):

@@ -1,7 +1,7 @@
 """Choosing the next images to label."""
 
 import time
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from ssal_cli.training.config import TrainConfig
 from ssal_cli.workspace.batch import eligible_rows, require_untouched, write_batch
 from ssal_cli.workspace.encoded import Encoded
 from ssal_cli.workspace.fitting import Lesson, fit_closed_form
+from ssal_cli.workspace.goal import stored_prediction
+from ssal_cli.workspace.goal_asking import Ask, ask_next, note_guesses
 from ssal_cli.workspace.names import hints_from_names
 from ssal_cli.workspace.pools import (
     blind_pool,
@@ -30,6 +32,19 @@ from ssal_cli.workspace.pools import (
     stored_pool,
 )
 from ssal_cli.workspace.saved import description_of
+
+NOTES = {
+    "check": "These are random checks. Label each as you see it: a skipped one counts as wrong.",
+    "answer": "These are the images whose predicted label is most likely to be wrong.",
+}
+
+
+class Picked(NamedTuple):
+    strategy: str
+    scores: dict[int, float]
+    """By image, in pick order."""
+    seconds: float
+    notes: list[str]
 
 
 class Selected(TypedDict):
@@ -48,14 +63,75 @@ def select(
     """`overrides` names the strategy and its settings, and may name the encoder, device and seed.
 
     `wanted` is a class of which to find more. The picks are made on a snapshot, and those that someone has
-    answered meanwhile are left out.
+    answered meanwhile are left out. With a goal the batch may be smaller, and may hold checks.
     """
     budget, selection, state = checked(Count, budget=budget), resolve_selection(overrides), project.state
     project.require_writable()
     if not replace:
         require_untouched(project)
     context = Context.of(state)
-    config, eligible = resolve(selection.shared, context), eligible_rows(project)
+    config = resolve(selection.shared, context)
+    ask = _goal_asks(project, budget) if state.goal.accuracy is not None and wanted is None else None
+    if ask and ask.ids:
+        picked = Picked(f"goal-{ask.kind}", dict.fromkeys(ask.ids, 0.0), 0.0, [NOTES[ask.kind]])
+    else:
+        eligible = eligible_rows(project)
+        budget = min(ask.count, int(eligible.sum())) if ask else budget
+        picked = _pick(project, selection, config, eligible, budget, wanted)
+        if ask:
+            note_guesses(project, *stored_prediction(project), list(picked.scores))
+    scores, seconds = picked.scores, picked.seconds
+
+    with project.writing():
+        if not replace:
+            require_untouched(project)
+        ids = [image for image in scores if state.is_open(image) and (ask or not state.scores(image))]
+        file = write_batch(project, ids)
+        project.commit(
+            BatchSelected(
+                round=state.round,
+                strategy=picked.strategy,
+                ids=ids,
+                scores=[scores[image] for image in ids],
+                file=file.relative_to(project.folder).as_posix(),
+                seed=config.seed,
+                seconds=seconds,
+                notes=picked.notes,
+                settings=selection.strategy.config.model_dump(),
+                remembered=to_remember(config, selection.shared, context),
+            )
+        )
+    for line in picked.notes:
+        note(line)
+    return Selected(
+        round=state.round,
+        strategy=picked.strategy,
+        ids=ids,
+        seconds=seconds,
+        notes=picked.notes,
+        batch=str(file),
+        next="ssal label",
+    )
+
+
+def _goal_asks(project: Project, budget: int) -> Ask | None:
+    """None once it is reached, when further labels are for the model's sake."""
+    state = project.state
+    if state.model and not state.goal.attempt_in_force(state):
+        project.current_model()  # An older one's labels must not be the ones that are fixed.
+    ask = ask_next(project, *stored_prediction(project), budget)
+    return None if ask.kind == "done" else ask
+
+
+def _pick(
+    project: Project,
+    selection: Selection,
+    config: TrainConfig,
+    eligible: np.ndarray,
+    budget: int,
+    wanted: str | None,
+) -> Picked:
+    state = project.state
     by_names = config.uses_names and state.model is None and len(state.classes) > 1
     require_choosable(selection.strategy, int(eligible.sum()), budget, by_names or state.model is not None)
     pool, columns = _pool(project, selection, config, eligible, by_names)
@@ -67,37 +143,7 @@ def select(
     picks = choose(selection.strategy, pool, budget, seed)
     seconds = round(time.perf_counter() - started, 3)
     scores = dict(zip(project.pool.ids[picks.rows.numpy()].tolist(), picks.scores.tolist(), strict=True))
-
-    with project.writing():
-        if not replace:
-            require_untouched(project)
-        ids = [image for image in scores if state.is_open(image) and not state.scores(image)]
-        file = write_batch(project, ids)
-        project.commit(
-            BatchSelected(
-                round=state.round,
-                strategy=selection.name,
-                ids=ids,
-                scores=[scores[image] for image in ids],
-                file=file.relative_to(project.folder).as_posix(),
-                seed=config.seed,
-                seconds=seconds,
-                notes=pool.notes,
-                settings=selection.strategy.config.model_dump(),
-                remembered=to_remember(config, selection.shared, context),
-            )
-        )
-    for line in pool.notes:
-        note(line)
-    return Selected(
-        round=state.round,
-        strategy=selection.name,
-        ids=ids,
-        seconds=seconds,
-        notes=pool.notes,
-        batch=str(file),
-        next="ssal label",
-    )
+    return Picked(selection.name, scores, seconds, pool.notes)
 
 
 def _pool(

@@ -1,20 +1,20 @@
 """Where a project stands."""
 
-from typing import Any, TypedDict
+from typing import Any
 
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import duplicates
 from ssal_cli.project.store import Project
+from ssal_cli.workspace.goal import Progress, progress
 
 
-class Status(TypedDict):
+class Status(Progress):
     project: str
     source: str
     simulation: bool
     round: int
     pool: int
     labeled: int
-    answers: int
     pending: int
     skipped: int
     audited: int
@@ -35,7 +35,7 @@ def status(project: Project) -> Status:
         "round": state.round,
         "pool": state.count("pool"),
         "labeled": len(state.labels),
-        "answers": state.answers,
+        **progress(project),
         "pending": len(state.pending),
         "skipped": len(state.skipped),
         "audited": len(state.audit_labels),

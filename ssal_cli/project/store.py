@@ -23,6 +23,7 @@ from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.images import Created
 from ssal_cli.project.journal import Journal, Line, encode
 from ssal_cli.project.model_files import ModelFiles
+from ssal_cli.project.next_step import next_command
 from ssal_cli.project.state import Model, State
 from ssal_cli.sources.folders import PROJECT_MARKER
 
@@ -189,16 +190,7 @@ class Project:
         return model
 
     def next_command(self, wanting_model: bool = False) -> str:
-        state, trainable = self.state, self.state.trainable
-        if state.pending and not (wanting_model and trainable):
-            return "ssal label"
-        if trainable and not state.model_is_current:
-            return "ssal train"
-        scorable = state.simulation or state.count("test") or state.audit_labels
-        unscored = state.model and not state.model.metrics and scorable
-        if trainable and (unscored or len(state.labels) == state.count("pool")):
-            return "ssal evaluate" if scorable else "ssal predict --out FILE.csv"
-        return "ssal select --budget N"
+        return next_command(self, wanting_model)
 
     def _publish(self) -> None:
         """Write the files that follow from the journal, and remove what a killed writer left."""

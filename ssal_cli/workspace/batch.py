@@ -33,6 +33,11 @@ def require_untouched(project: Project) -> None:
     if not (batch and pending):
         return
     file = project.folder / batch.file
+    if project.state.scores(pending[0]):
+        raise UsageError(
+            f"An audit is waiting for {len(pending):,} labels. Finish it with `ssal label`, "
+            "or give up the rest with `ssal select --replace`."
+        )
     if batch.touched:
         raise UsageError(
             f"The last batch is partly labelled, with {len(pending):,} to go. Finish it with `ssal label`, "

@@ -32,9 +32,11 @@ def saved_prediction(project: Project, model: Model, ids: np.ndarray) -> tuple[n
 
 
 def suggestions(project: Project, ids: list[int]) -> dict[int, tuple[str, float]]:
-    """The newest model's class and confidence. Never for an image that scores it: people follow hints."""
+    """The newest model's class and confidence. Never for an audit or a check: people follow hints."""
     state = project.state
-    wanted = np.array(sorted(image for image in ids if not state.scores(image)), np.int64)
+    wanted = np.array(
+        sorted(image for image in ids if not (state.scores(image) or state.goal.is_check(image))), np.int64
+    )
     if state.model is None or not len(wanted):
         return {}
     seen, prediction = saved_prediction(project, state.model, wanted)

@@ -1,0 +1,1 @@
+"""The statistics of a goal, in plain NumPy: the bound, the calibration of doubts, and the plan."""

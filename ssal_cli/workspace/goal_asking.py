@@ -1,0 +1,127 @@
+"""What to ask next on the way to a goal."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ssal_cli.classifier.prediction import Prediction
+from ssal_cli.goal.bound import draw
+from ssal_cli.goal.plan import Plan
+from ssal_cli.project.change import Labels
+from ssal_cli.project.evidence import places_in
+from ssal_cli.project.goal import AttemptBegun, AttemptEnded, ChecksDrawn, GuessesNoted
+from ssal_cli.project.hdf5 import write_arrays
+from ssal_cli.project.store import Project
+from ssal_cli.workspace.goal_outlook import Situation
+
+FEWEST = 5
+"""Smaller batches are not worth a turn."""
+
+
+class Ask(NamedTuple):
+    kind: Literal["teach", "answer", "check", "done"]
+    """`teach` leaves the choice of `count` images to a strategy. `answer` and `check` name them."""
+    count: int
+    ids: list[int]
+
+
+def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, most: int) -> Ask:
+    """At most `most` images, from the newest prediction for `ids`. It commits what it fixes and draws.
+
+    Checks that are still open come first, so it can be called at any time. If only skipped images stand
+    between the pool and its goal, the answer is to teach, and their number may be 0.
+    """
+    with project.writing(publish=False):
+        state, now = project.state, Situation(project, ids, prediction)
+        if now.evidence.reached:
+            return Ask("done", 0, [])
+        if checks := state.goal.open_checks(state)[:most]:
+            return Ask("check", len(checks), checks)
+        if now.attempt_plan is None:
+            if state.goal.attempt:
+                project.commit(AttemptEnded())
+            plan, is_whole = now.new_plan, not now.evidence.waiting and now.predicted[now.evidence.open].all()
+            if not (plan and is_whole and now.classes.all() and plan.checks and not plan.answers):
+                count = max(plan.answers, FEWEST) if plan and is_whole else most
+                return Ask("teach", min(count, most, int(now.evidence.open.sum())), [])
+            _begin_attempt(project, now)
+            return _draw_checks(project, Situation(project, ids, prediction), plan, most)
+        if now.attempt_plan.answers or now.unvouched.any() or not now.drawable.any():
+            return _most_doubtful(project, now, now.attempt_plan, most)
+        return _draw_checks(project, now, now.attempt_plan, most)
+
+
+def note_guesses(project: Project, ids: np.ndarray, prediction: Prediction | None, images: list[int]) -> None:
+    """For images that are about to be taught. Their answers correct the estimate and the plan."""
+    with project.writing(publish=False):
+        state, now = project.state, Situation(project, ids, prediction)
+        rows = places_in(
+            now.evidence.ids, np.array([each for each in images if state.is_open(each)], np.int64)
+        )
+        rows = rows[(rows >= 0) & now.predicted[rows]]
+        if len(rows):
+            labels = now.own_labels(rows)
+            _note(project, now, rows[labels > 0], labels[labels > 0], now.own_doubts)
+
+
+def _begin_attempt(project: Project, now: Situation) -> None:
+    state, rows = project.state, np.flatnonzero(now.evidence.open)
+    classes, labels = np.unique(now.own_labels(rows), return_inverse=True)
+    file = project.folder / "goal" / f"labels-{state.events}.h5"
+    confidence = (1 - now.own_doubts[rows]).astype(np.float32)
+    write_arrays(
+        file, {"ids": now.evidence.ids[rows], "labels": labels.astype(np.int32), "confidence": confidence}
+    )
+    project.commit(
+        AttemptBegun(
+            number=now.next_attempt,
+            file=file.relative_to(project.folder).as_posix(),
+            classes=[state.classes.name(each) for each in classes.tolist()],
+            pool=now.evidence.size,
+        )
+    )
+
+
+def _most_doubtful(project: Project, now: Situation, plan: Plan, most: int) -> Ask:
+    wanted = int(now.unvouched.sum()) + (max(plan.answers, FEWEST) if plan.answers else 0)
+    rows = np.flatnonzero(now.evidence.open)
+    count = min(wanted, most, len(rows))
+    if not count:
+        return Ask("teach", 0, [])
+    urgency = now.doubts[rows] + now.unvouched[rows]
+    first = np.argpartition(-urgency, count - 1)[:count]
+    rows = rows[first[np.argsort(-urgency[first], kind="stable")]]
+    covered = rows[now.drawable[rows]]
+    _note(project, now, covered, now.evidence.fixed[covered], now.doubts)
+    return Ask("answer", count, now.evidence.ids[rows].tolist())
+
+
+def _draw_checks(project: Project, now: Situation, plan: Plan, most: int) -> Ask:
+    state, evidence, rows = project.state, now.evidence, np.flatnonzero(now.drawable)
+    weights = plan.weights[now.levels[rows]]
+    # Half of what is expected, so that luck can end the work early.
+    count = min(most, len(rows), max(plan.checks // 2, FEWEST))
+    places, stakes = draw(weights, count, np.random.default_rng([state.seed, 3, state.events]))
+    drawn, attempt = rows[places], evidence.attempt
+    assert attempt is not None
+    excluded = (evidence.fixed != 0) & (evidence.draws_open_to < 0) & ~now.drawable
+    project.commit(
+        ChecksDrawn(
+            guesses=_named(project, now, drawn, evidence.fixed[drawn]),
+            doubts=now.doubts[drawn].tolist(),
+            weights=weights[places].tolist(),
+            stakes=stakes.tolist(),
+            excluded=[*evidence.ids[excluded].tolist(), *(state.gone.keys() - attempt.draws_open_to.keys())],
+        )
+    )
+    return Ask("check", count, evidence.ids[drawn].tolist())
+
+
+def _note(project: Project, now: Situation, rows: np.ndarray, labels: np.ndarray, doubts: np.ndarray) -> None:
+    if len(rows):
+        project.commit(GuessesNoted(guesses=_named(project, now, rows, labels), doubts=doubts[rows].tolist()))
+
+
+def _named(project: Project, now: Situation, rows: np.ndarray, labels: np.ndarray) -> Labels:
+    names = map(project.state.classes.name, labels.tolist())
+    return list(zip(now.evidence.ids[rows].tolist(), names, strict=True))
