@@ -1,14 +1,19 @@
 """Scoring each round's final model."""
 
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from ssal_cli.common.progress import warn
+from ssal_cli.common.settings import checked
 from ssal_cli.project.events import ModelScored
 from ssal_cli.project.metrics import Accuracies, Metrics
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
-from ssal_cli.workspace.audits import audited_ids
-from ssal_cli.workspace.scoring import measure
+from ssal_cli.reporting.thresholds import Threshold, thresholds
+from ssal_cli.workspace.audits import audited_of, lacks_scores, unanswered, unaudited
 
 
 class About(TypedDict):
@@ -30,35 +35,69 @@ class Earlier(About, Accuracies):
 
 class Evaluated(About, Metrics):
     history: list[Earlier]
+    thresholds: list[Threshold]
+    """For new images. Empty where none were scored."""
+    unanswered: int
+    """Audit images without a label."""
+    unaudited: int
+    """Images that came after the last audit."""
     answers: int
     next: str
 
 
-def evaluate(project: Project, device: str = "auto") -> Evaluated:
-    """Earlier rounds that were never scored are scored too, for the history."""
+def evaluate(project: Project, device: str = "auto", wanted: Sequence[float] = ()) -> Evaluated:
+    """Earlier rounds that were never scored are scored too, for the history.
+
+    `wanted` are accuracies for which to find the confidence, beside the usual ones.
+    """
+    for each in wanted:
+        checked(Annotated[float, Field(gt=0, lt=1)], wanted=each)
     state, latest = project.state, project.current_model()
-    if not (state.count("test") or state.simulation):
-        audited_ids(project)
-    snapshot = state.events
-    stored = [
-        model
-        for model in state.models.values()
-        if model is latest or model.metrics or (project.folder / model.folder).is_dir()
-    ]
-    scored = [(model, model.metrics or measure(project, model, device)) for model in stored]
-    _record(project, [(model, metrics) for model, metrics in scored if not model.metrics], snapshot)
+    scores = _scores(project, device)
     history = [
         Earlier(
             **_about(state, model),
             accuracy=metrics["accuracy"],
             balanced_accuracy=metrics["balanced_accuracy"],
         )
-        for model, metrics in scored
+        for model, metrics in scores
     ]
-    newest = next(metrics for model, metrics in scored if model is latest)
+    newest = scores[-1][1]
     return Evaluated(
-        **_about(state, latest), **newest, history=history, answers=state.answers, next=project.next_command()
+        **_about(state, latest),
+        **newest,
+        history=history,
+        thresholds=thresholds(newest["new_images"]["cuts"], wanted) if "new_images" in newest else [],
+        unanswered=unanswered(state),
+        unaudited=unaudited(project),
+        answers=state.answers,
+        next=project.next_command(),
     )
+
+
+def _scores(project: Project, device: str) -> list[tuple[Model, Metrics]]:
+    """By round. Stored scores need no torch."""
+    state, snapshot = project.state, project.state.events
+    models = [
+        model
+        for model in state.models.values()
+        if model is state.model or model.metrics or (project.folder / model.folder).is_dir()
+    ]
+    lacking = [
+        model
+        for model in models
+        if not model.metrics or (model is state.model and lacks_scores(state, model))
+    ]
+    scores = {model.round: model.metrics or Metrics() for model in models}
+    if lacking:
+        audited = audited_of(project)
+
+        from ssal_cli.workspace.scoring import Scoring
+
+        scoring = Scoring(project, audited, device)
+        scores |= {model.round: scoring.measure(model) for model in lacking}
+        _record(project, [(model, scores[model.round]) for model in lacking], snapshot)
+    return [(model, scores[model.round]) for model in models]
 
 
 def _record(project: Project, scores: list[tuple[Model, Metrics]], snapshot: int) -> None:

@@ -11,6 +11,7 @@ from ssal_cli.common.progress import warn
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.page import comparison_page, project_page
 from ssal_cli.reporting.runs import PROTOCOL, read_protocol, read_runs
+from ssal_cli.workspace.audits import audited_of
 
 OWN_PAGE = re.compile(rb"<title>[^<]*ssal[^<]*</title>")
 BATCHES, PICKS = 8, 100
@@ -37,7 +38,7 @@ def report(folder: Path, out: Path, device: str = "auto") -> Reported:
 def _about(project: Project, device: str) -> str:
     """Whatever cannot be had is left out, and the page says why."""
     from ssal_cli.workspace.exhibits import curves_of, galleries_of, sample_of
-    from ssal_cli.workspace.scoring import measure
+    from ssal_cli.workspace.scoring import Scoring
 
     state, gaps, sample, curves = project.state, [], None, {}
     for model in state.models.values():
@@ -46,7 +47,9 @@ def _about(project: Project, device: str) -> str:
             model.metrics and "confusions" in model.metrics
         ):
             try:
-                model.metrics = measure(project, model, device) | (model.metrics or {})
+                model.metrics = Scoring(project, audited_of(project), device).measure(model) | (
+                    model.metrics or {}
+                )
             except SsalError as error:
                 gaps.append(f"Round {model.round} could not be scored: {error}")
     try:

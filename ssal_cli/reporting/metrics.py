@@ -1,13 +1,14 @@
 """Scores, as fractions of 1."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ssal_cli.classifier.prediction import Prediction
-from ssal_cli.project.metrics import Metrics
-from ssal_cli.reporting.interval import wilson
+from ssal_cli.project.metrics import ClassScores, Estimate, Metrics, NewImages, Share
+from ssal_cli.reporting.interval import Sample
+from ssal_cli.reporting.thresholds import cuts_of
 
 CALIBRATION_BINS = 15
 MATRIX_CLASSES = 20
@@ -21,32 +22,91 @@ DIAGNOSTICS = {
 }
 
 
-def score(prediction: Prediction, truth: Sequence[str]) -> Metrics:
+def score(prediction: Prediction, truth: Sequence[str], sample: Sample | None = None) -> Metrics:
     """An image of a class that the model does not know counts as wrong."""
     logits, classes, confidence = prediction.logits, prediction.classes, prediction.confidence
-    targets = _columns(classes, truth)
+    sample = sample or Sample.uniform(len(truth))
+    targets, weights = _columns(classes, truth), sample.weights / sample.weights.sum()
     right = logits.argmax(1) == targets
     rank = (logits >= logits[np.arange(len(logits)), targets, None]).sum(1)
     names, groups = np.unique(truth, return_inverse=True)
-    recall = np.bincount(groups, right) / np.bincount(groups)
+    recall = np.bincount(groups, weights * right) / np.bincount(groups, weights)
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.int64)
-    mistakes = Counter((truth[row], classes[logits[row].argmax()]) for row in np.flatnonzero(~right).tolist())
+    mistakes = Counter((truth[row], prediction.labels[row]) for row in np.flatnonzero(~right).tolist())
     kept = None if len({*classes, *truth}) <= MATRIX_CLASSES else COMMONEST_CONFUSIONS
+    accuracy = sample.share(right)
     return {
-        "accuracy": float(right.mean()),
-        "interval": wilson(float(right.mean()), len(right)),
+        "accuracy": accuracy["estimate"],
+        "interval": accuracy["interval"],
         "balanced_accuracy": float(recall.mean()),
-        "top5_accuracy": float((right | ((rank <= 5) & (targets >= 0))).mean()),
-        "calibration_error": float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right)),
+        "top5_accuracy": sample.share(right | ((rank <= 5) & (targets >= 0)))["estimate"],
+        "calibration_error": float(np.abs(np.bincount(bins, weights * (confidence - right))).sum()),
         "per_class_recall": dict(zip(names.tolist(), recall.tolist(), strict=True)),
         "per_class_scored": dict(zip(names.tolist(), np.bincount(groups).tolist(), strict=True)),
         "confusions": [(*pair, count) for pair, count in mistakes.most_common(kept)],
     }
 
 
+def is_right(prediction: Prediction, truth: Sequence[str]) -> np.ndarray:
+    return prediction.logits.argmax(1) == _columns(prediction.classes, truth)
+
+
+def class_scores(
+    prediction: Prediction, truth: Sequence[str], sample: Sample, drawn_by_these: bool = False
+) -> dict[str, ClassScores]:
+    """`drawn_by_these` says that the weights follow these very predictions.
+
+    Only then can no image of a predicted class weigh more than those that were drawn of it.
+    """
+    names = list(dict.fromkeys([*prediction.classes, *truth]))
+    guesses, targets = prediction.logits.argmax(1), _columns(names, truth)
+    right = guesses == targets
+
+    def share(among: np.ndarray, heaviest: float | None) -> Share | None:
+        rows = np.flatnonzero(among)
+        return sample.only(rows).share(right[rows], heaviest) if len(rows) else None
+
+    return {
+        name: ClassScores(
+            precision=share(guesses == column, None if drawn_by_these else sample.heaviest),
+            recall=share(targets == column, sample.heaviest),
+        )
+        for column, name in enumerate(names)
+    }
+
+
+def weakest_first(per_class: Mapping[str, ClassScores]) -> list[str]:
+    """By the best that precision or recall may be, so that one unlucky image does not lead the list."""
+
+    def weakness(name: str) -> tuple[float, float]:
+        shares = [each for each in (per_class[name]["precision"], per_class[name]["recall"]) if each]
+        return min(((each["interval"][1], each["estimate"]) for each in shares), default=(2, 2))
+
+    return sorted(per_class, key=weakness)
+
+
+def class_count(name: str, truth: np.ndarray, sample: Sample, outside: float, known: int) -> Estimate:
+    """The class's images among those that the sample stands for, and `outside` more. At least `known`."""
+    share = sample.share(truth == name)
+    shares = np.array([share["estimate"], *share["interval"]])
+    estimate, low, high = np.maximum(outside + sample.weights.sum() * shares, known).round().tolist()
+    return Estimate(estimate=estimate, interval=[low, high])
+
+
+def new_images(prediction: Prediction, truth: Sequence[str], sample: Sample, fresh: np.ndarray) -> NewImages:
+    """`fresh` marks the images that are no near-duplicates of training images."""
+    right, sample = is_right(prediction, truth)[fresh], sample.only(fresh)
+    return NewImages(
+        accuracy=sample.share(right) if len(right) else None,
+        bursts=len(sample.observations()),
+        like_training=int((~fresh).sum()),
+        cuts=cuts_of(prediction.confidence[fresh], right, sample) if len(right) else [],
+    )
+
+
 def pseudo_error(weak: Prediction, truth: Sequence[str]) -> float:
     """The share of wrong pseudo-labels, with no threshold."""
-    return float((weak.logits.argmax(1) != _columns(weak.classes, truth)).mean())
+    return float((~is_right(weak, truth)).mean())
 
 
 def margin_error(strong: Prediction, truth: Sequence[str]) -> float:

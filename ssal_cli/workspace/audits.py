@@ -1,9 +1,21 @@
-"""Which of a project's answers may score a model."""
+"""Which of a project's answers may score a model, and how many images each stands for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
+from ssal_cli.project.audits import AuditDrawn
+from ssal_cli.project.events import Answered
+from ssal_cli.project.images import Created
+from ssal_cli.project.metrics import Estimate
+from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
+from ssal_cli.reporting.interval import Sample
+from ssal_cli.reporting.metrics import class_count
+from ssal_cli.reporting.sampling import Audit, combined_weights
 
 OFFER = (
     "This project has no test set, and the labels that it trains on would flatter the model. Run "
@@ -17,13 +29,101 @@ def copies_of_training(project: Project) -> np.ndarray:
     return np.isin(pool.digests, pool.digests[pool.rows_of(list(project.state.labels))])
 
 
-def audited_ids(project: Project) -> np.ndarray:
-    """Those that can score the model, ascending."""
+def can_score(state: State) -> bool:
+    return bool(state.simulation or state.count("test") or state.audit_labels)
+
+
+def lacks_scores(state: State, model: Model) -> bool:
+    """An earlier release stored fewer."""
+    return ("per_class" if model is state.model else "confusions") not in (model.metrics or {})
+
+
+def unanswered(state: State) -> int:
+    """Audit images that are waiting, skipped or given up."""
+    return len(state.audit - state.audit_labels.keys())
+
+
+def unaudited(project: Project) -> int:
+    """Images that came after the last audit that has answers."""
     state = project.state
-    if waiting := sum(map(state.scores, state.pending)):
-        raise UsageError(f"{waiting:,} images of the audit batch have no label yet. Run `ssal label`.")
-    ids = np.array(sorted(state.audit_labels), np.int64)
-    ids = ids[~np.isin(ids, project.pool.ids[copies_of_training(project)])]
-    if not len(ids):
-        raise UsageError(OFFER)
-    return ids
+    audits = [
+        each.event for each in _draws(state) if not state.audit_labels.keys().isdisjoint(each.event.ids)
+    ]
+    last_id = audits[-1].last_id if audits else None
+    return 0 if last_id is None else int((_scope(project) > last_id).sum())
+
+
+class Audited:
+    """The answers that can score. An audit that is partly labelled counts as far as it goes."""
+
+    def __init__(self, project: Project) -> None:
+        self._state = state = project.state
+        self._scope = scope = _scope(project)
+        scoring = np.isin(scope, list(state.audit_labels))
+        scoring &= ~np.isin(scope, project.pool.ids[copies_of_training(project)])
+        if not scoring.any():
+            waiting = sum(map(state.scores, state.pending))
+            waits = f"{waiting:,} images of the audit batch have no label yet. Run `ssal label`."
+            raise UsageError(waits if waiting else OFFER)
+
+        # Labels that were given to held-out images outside an audit are no random sample of any others.
+        given = scoring & ~np.isin(scope, list(state.audit))
+        labeled = scoring | np.isin(scope, list(state.labels))
+        audits, drawers = [], set()
+        for event, own, before in _draws(state):
+            ids, chances = np.array(event.ids), np.array(event.chances or [1.0] * len(event.ids))
+            answered = own & np.isin(ids, scope[scoring])
+            covered = scope <= (scope[-1] if event.last_id is None else event.last_id)
+            known = given | (labeled & np.isin(scope, before))
+            audits.append(Audit(np.searchsorted(scope, ids[answered]), chances[answered], covered, known))
+            drawers.add(event.model)
+        self._weights = np.where(given, 1, combined_weights(audits, len(scope)))
+
+        self.ids = scope[scoring]
+        self.truth = [state.classes.name(state.audit_labels[image]) for image in self.ids.tolist()]
+        self.sample = Sample(self._weights[scoring])
+        self.drawn_by = drawers.pop() if len(drawers) == 1 else None
+        """The folder of the model across whose predictions all audits were drawn, if there is one."""
+
+    def class_counts(self) -> dict[str, Estimate]:
+        """In the pool, as far as the audits cover it. Only where no folder is held out."""
+        state, trained = self._state, defaultdict[str, float](float)
+        weights = self._weights[np.searchsorted(self._scope, list(state.labels))]
+        for name, weight in zip(state.named(state.labels).values(), weights.tolist(), strict=True):
+            trained[name] += weight
+        truth = np.array(self.truth)
+        return {
+            name: class_count(name, truth, self.sample, trained[name], known)
+            for name, known in state.label_counts().items()
+        }
+
+
+def audited_of(project: Project) -> Audited | None:
+    """None where there are other labels to score on."""
+    return None if project.state.count("test") or project.state.simulation else Audited(project)
+
+
+def _scope(project: Project) -> np.ndarray:
+    """The ids of the images that audits are about."""
+    ids, held = project.images.ids, project.state.held
+    return ids[np.isin(ids, list(held))] if held else ids
+
+
+class _Draw(NamedTuple):
+    event: AuditDrawn
+    own: np.ndarray
+    """A mask over its images. One that was given up and drawn again belongs to the later audit."""
+    before: list[int]
+    """The images that were labelled before it, or belong to an earlier audit."""
+
+
+def _draws(state: State) -> Iterator[_Draw]:
+    events = [event for events in state.rounds.values() for event in events]
+    owner = {image: event for event in events if isinstance(event, AuditDrawn) for image in event.ids}
+    before: set[int] = set()
+    for event in events:
+        if isinstance(event, Created | Answered):
+            before.update(image for image, _ in event.labels if image not in owner)
+        elif isinstance(event, AuditDrawn):
+            yield _Draw(event, np.array([owner[image] is event for image in event.ids]), list(before))
+            before.update(image for image in event.ids if owner[image] is event)

@@ -16,10 +16,10 @@ from ssal_cli.project.events import BatchSelected
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.exhibits import Gallery, Mark, Pick, Sample, reduced
+from ssal_cli.reporting.sampling import shuffled
 from ssal_cli.sources.preview import preview
 from ssal_cli.workspace.encoded import Encoded
 from ssal_cli.workspace.predictions import features_for, load_classifier, predict_own
-from ssal_cli.workspace.scoring import shuffled
 from ssal_cli.workspace.truth import pool_truth
 
 THUMBNAIL_SIDE = 96
