@@ -65,7 +65,9 @@ def give_labels(project: Project, labels: Mapping[Any, Any], new_classes: Sequen
     return _take_answers(project, answers_in(labels), None, new_classes)
 
 
-def _take_answers(project: Project, answers: Sequence[Answer], file: Path | None, new_classes: Sequence[str]) -> Labelled:
+def _take_answers(
+    project: Project, answers: Sequence[Answer], file: Path | None, new_classes: Sequence[str]
+) -> Labelled:
     origin = str(file.absolute()) if file else "api"
     with project.writing():
         state = project.state
