@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from ssal_cli.project.audits import AuditDrawn
 from ssal_cli.project.change import Change, Edit, Labels, SettingValues
 from ssal_cli.project.classes import ClassId
-from ssal_cli.project.goal import GoalEvent
+from ssal_cli.project.goal import Drift, GoalEvent
 from ssal_cli.project.images import Created, ImagesChanged
 from ssal_cli.project.metrics import Metrics
 
@@ -114,6 +114,7 @@ class ModelTrained(Change):
     """In the order of the model's outputs."""
     predicted: list[int]
     """How many pool images each of those is given."""
+    drift: Drift | None = None
     ssl: str
     names: bool = False
     """Whether the class names were used as knowledge."""
