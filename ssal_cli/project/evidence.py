@@ -57,8 +57,7 @@ class Evidence:
         state = self._state = project.state
         assert state.goal.accuracy is not None
         self.ids, self.attempt = project.pool.ids, state.goal.attempt_in_force(state)
-        self.waiting: int = getattr(state, "waiting", 0)
-        self.size = len(self.ids) + self.waiting
+        self.size = len(self.ids) + state.waiting
         self.allowed = floor(round(self.size * (1 - state.goal.accuracy), 6))
         """How many labels may be wrong."""
         self.given = self.spread(state.labels | state.audit_labels, 0)
@@ -74,7 +73,7 @@ class Evidence:
             self.fixed[has] = classes[stored.labels[places[has]]]
             self.fixed_confidence[has] = stored.confidence[places[has]]
         self.covered = self.unlabeled & (self.fixed != 0)
-        self.uncovered = int((self.unlabeled & ~self.covered).sum()) + self.waiting
+        self.uncovered = int((self.unlabeled & ~self.covered).sum()) + state.waiting
 
     def spread(self, by_image: Mapping[int, int], fill: int) -> np.ndarray:
         images, values = (

@@ -96,7 +96,7 @@ def _warning(now: Situation, left: int | None) -> str | None:
             f"The {now.skipped:,} skipped images count as wrong, and the goal allows {evidence.allowed:,}. "
             "Label some of them, as `other` if no class fits, or lower the goal."
         )
-    unanswered = int(evidence.open.sum()) + now.evidence.waiting
+    unanswered = int(evidence.open.sum()) + now.state.waiting
     if left and left >= NEARLY_ALL * unanswered and left > now.state.answers:
         return (
             f"This goal means labelling nearly everything: about {left:,} of the {unanswered:,} images that "

@@ -40,7 +40,7 @@ def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, m
         if now.attempt_plan is None:
             if state.goal.attempt:
                 project.commit(AttemptEnded())
-            plan, is_whole = now.new_plan, not now.evidence.waiting and now.predicted[now.evidence.open].all()
+            plan, is_whole = now.new_plan, not state.waiting and now.predicted[now.evidence.open].all()
             if not (plan and is_whole and now.classes.all() and plan.checks and not plan.answers):
                 count = max(plan.answers, FEWEST) if plan and is_whole else most
                 return Ask("teach", min(count, most, int(now.evidence.open.sum())), [])

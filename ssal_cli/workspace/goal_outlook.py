@@ -112,7 +112,7 @@ class Situation:
             return None
         counts = count_levels(level_of(self.own_doubts[judged]))
         counts = np.diff(
-            np.rint(counts.cumsum() / judged.sum() * (evidence.open.sum() + self.evidence.waiting)), prepend=0
+            np.rint(counts.cumsum() / judged.sum() * (evidence.open.sum() + self.state.waiting)), prepend=0
         )
         needed = -float(np.log(risk_of(self.next_attempt)))
         allowed = evidence.allowed - self.skipped
@@ -131,7 +131,7 @@ class Situation:
         needed = bets.threshold - np.diff(wealth)[~asked].sum()
         counts, allowed = count_levels(self.levels[self.drawable]), evidence.allowed - self.skipped
         plan = cheapest(Outlook(counts, self.rates, allowed, needed, float(bets.stakes.sum())), PATIENCE)
-        unvouched = int(self.unvouched.sum() - asked.sum()) + self.evidence.waiting
+        unvouched = int(self.unvouched.sum() - asked.sum()) + self.state.waiting
         if self.new_plan and self.new_plan.cost < RESTART_BELOW * (plan.cost + unvouched):
             return None
         return plan
@@ -142,5 +142,5 @@ class Situation:
             return 0
         if self.attempt_plan:
             unasked = self.unvouched & ~np.isin(self.evidence.ids, self.state.goal.open_checks(self.state))
-            return max(self.attempt_plan.cost + int(unasked.sum()) + self.evidence.waiting, 1)
+            return max(self.attempt_plan.cost + int(unasked.sum()) + self.state.waiting, 1)
         return max(self.new_plan.cost, 1) if self.new_plan else None
