@@ -153,7 +153,7 @@ def test_all_runs_are_scored_on_the_same_images_that_none_could_pick(ssal, photo
     splits = []
 
     def result(project, history, original=compare._result):
-        splits.append((set(project.pool.paths), tuple(project.catalog("test").paths)))
+        splits.append((set(project.pool.paths), tuple(project.test_set.paths)))
         return original(project, history)
 
     monkeypatch.setattr(compare, "_result", result)

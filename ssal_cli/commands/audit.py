@@ -6,6 +6,7 @@ import numpy as np
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.settings import Count, checked
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.project.audits import AuditDrawn
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
@@ -33,6 +34,7 @@ def draw_audit(project: Project, count: int, replace: bool = False, device: str 
     if state.simulation or state.count("test"):
         raise UsageError("This project has labels to score on, and needs no audit. Run `ssal evaluate`.")
     project.require_writable()
+    finish(project)
     predicted_ids = _candidates(project, count, replace)
     classes, confidence = _guesses(project, model, predicted_ids, device)
     last_id = int(project.images.ids[-1])

@@ -13,6 +13,7 @@ from ssal_cli.config.overrides import Overrides
 from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.features.uncached import embed_pixels
 from ssal_cli.ingest.files import faulty_files
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.labels.paths import Paths, tidy, whole_number
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.store import Project
@@ -31,6 +32,7 @@ class Found(TypedDict):
 
 def find(project: Project, text: str, like: Sequence[str], count: int, overrides: Overrides) -> Found:
     """The best matches first. An example is an id, a pool image's path or any image file, and is left out."""
+    finish(project)
     count, state, pool = checked(Count, count=count), project.state, project.pool
     if bool(text.strip()) == bool(like):
         raise UsageError("Give either a text to search for, or --like with ids or paths of images.")

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired
 
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.labels.answer import Answer, answers_in
 from ssal_cli.labels.answers import Matcher
 from ssal_cli.labels.finder import Finder
 from ssal_cli.labels.formats import read_answers
 from ssal_cli.labels.names import new_names
 from ssal_cli.labels.record import Recorded, record, require_unchanged
-from ssal_cli.project.events import AuditDrawn, BatchSelected
 from ssal_cli.project.evidence import Evidence
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.batch import require_pending
@@ -69,38 +69,18 @@ def _take_answers(
     project: Project, answers: Sequence[Answer], file: Path | None, new_classes: Sequence[str]
 ) -> Labelled:
     origin = str(file.absolute()) if file else "api"
+    finish(project)
     with project.writing():
         state = project.state
         as_written, new_classes = new_classes, new_names(new_classes, state.classes.names)
         matched = Matcher(
-            _finder(project), [*state.classes.names, *new_classes], state.classes.former, as_written
+            Finder.of(project), [*state.classes.names, *new_classes], state.classes.former, as_written
         ).match(answers, file)
         labels = {image: label for image, label in matched.items() if label}
         require_unchanged(project, [image for image in labels if labels[image] != state.label_of(image)])
         # A skip in another tool never takes a label away.
         skipped = [image for image, label in matched.items() if not (label or state.label_of(image))]
         return standing(project, record(project, labels, origin, new_classes, skipped))
-
-
-def _finder(project: Project) -> Finder:
-    state, images, ever = project.state, project.images, project.catalog("ever")
-    replaced = [ever.paths[row] for row in ever.rows_of(list(state.gone))] if state.gone else []
-    unreadable = [path for part in state.parts for path in part.unreadable]
-    batches = [
-        event.ids
-        for events in state.rounds.values()
-        for event in events
-        if isinstance(event, BatchSelected | AuditDrawn)
-    ]
-    return Finder(
-        images.ids.tolist(),
-        images.paths,
-        images.digests.tolist(),
-        state.parts[0].root,
-        replaced,
-        unreadable,
-        batches,
-    )
 
 
 def standing(project: Project, changes: Recorded) -> Labelled:

@@ -11,11 +11,13 @@ from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.common.progress import warn
 from ssal_cli.ingest.files import faulty_files
 from ssal_cli.ingest.intake import decoding_of, take_images
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.project.catalog import Catalog
-from ssal_cli.project.state import State
+from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
 from ssal_cli.sources.locate import open_files
 from ssal_cli.sources.tables import format_table
+from ssal_cli.workspace.goal_labels import checked_labels
 from ssal_cli.workspace.predictions import predict_foreign, predict_own, with_close_calls_exact
 from ssal_cli.workspace.replacing import require_unedited, write_unless_edited
 
@@ -41,25 +43,9 @@ class Predicted(TypedDict):
 
 
 def predict(project: Project, path: Path | None, out: Path, device: str = "auto") -> Predicted:
-    state = project.state
     require_unedited(project, out, "predict")
-    model = state.model or project.current_model()
-    if not state.model_is_current:
-        warn("The model is older than the labels or the images. `ssal train` brings it up to date.")
-    with TemporaryDirectory() as scratch:
-        if path is None:
-            faulty = faulty_files(project)
-            catalog = (
-                project.images.only(np.setdiff1d(project.images.ids, faulty)) if faulty else project.images
-            )
-            ids: list[int | None] = catalog.ids.tolist()
-            prediction = predict_own(project, model, catalog, device)
-        else:
-            catalog = _take(project, path, Path(scratch))
-            ids = _own_ids(project, catalog)
-            prediction = predict_foreign(project, model, catalog, device)
-        prediction = with_close_calls_exact(project, model, catalog, prediction, device)
-        rows = list(_rows(state, ids, catalog.paths, prediction))
+    model = project.state.model or project.current_model()
+    rows = own_rows(project, device) if path is None else _rows_of_files(project, path, device)
     write_unless_edited(project, out, format_table(Row._fields, rows), "predict")
     given = sum(row.source == "given" for row in rows)
     return Predicted(
@@ -67,7 +53,37 @@ def predict(project: Project, path: Path | None, out: Path, device: str = "auto"
     )
 
 
-def _rows(state: State, ids: list[int | None], paths: list[str], prediction: Prediction) -> Iterator[Row]:
+def own_rows(project: Project, device: str = "auto") -> list[Row]:
+    """For each of the project's images whose file is intact."""
+    finish(project)
+    model, images = _newest_model(project), project.images
+    faulty = faulty_files(project)
+    catalog = images.only(np.setdiff1d(images.ids, faulty)) if faulty else images
+    prediction = with_close_calls_exact(
+        project, model, catalog, predict_own(project, model, catalog, device), device
+    )
+    return list(_rows(project, catalog.ids.tolist(), catalog.paths, prediction))
+
+
+def _rows_of_files(project: Project, path: Path, device: str) -> list[Row]:
+    model = _newest_model(project)
+    with TemporaryDirectory() as scratch:
+        catalog = _take(project, path, Path(scratch))
+        prediction = predict_foreign(project, model, catalog, device)
+        prediction = with_close_calls_exact(project, model, catalog, prediction, device)
+        return list(_rows(project, _own_ids(project, catalog), catalog.paths, prediction))
+
+
+def _newest_model(project: Project) -> Model:
+    model = project.state.model or project.current_model()
+    if not project.state.model_is_current:
+        warn("The model is older than the labels or the images. `ssal train` brings it up to date.")
+    return model
+
+
+def _rows(project: Project, ids: list[int | None], paths: list[str], prediction: Prediction) -> Iterator[Row]:
+    """Labels that a goal's checks have scored are delivered as they were, whatever the model says now."""
+    state, checked = project.state, checked_labels(project)
     confidences, novelties = (
         each.astype(float).round(4).tolist() for each in (prediction.confidence, prediction.novelty)
     )
@@ -75,6 +91,8 @@ def _rows(state: State, ids: list[int | None], paths: list[str], prediction: Pre
     for image, path, guess, confidence, runner_up, novelty in columns:
         if given := None if image is None else state.label_of(image):
             yield Row(image, path, given, 1.0, "given", guess, runner_up, novelty)
+        elif image in checked:
+            yield Row(image, path, *checked[image], "predicted", guess, runner_up, novelty)
         else:
             yield Row(image, path, guess, confidence, "predicted", guess, runner_up, novelty)
 

@@ -10,6 +10,7 @@ from ssal_cli.common.progress import note
 from ssal_cli.common.settings import Count, checked
 from ssal_cli.config.overrides import ENCODER_SETTINGS, Overrides
 from ssal_cli.config.resolve import Context, Selection, resolve, resolve_selection, to_remember
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.labels.names import match_names
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.events import BatchSelected
@@ -67,6 +68,7 @@ def select(
     """
     budget, selection, state = checked(Count, budget=budget), resolve_selection(overrides), project.state
     project.require_writable()
+    finish(project)
     if not replace:
         require_untouched(project)
     context = Context.of(state)

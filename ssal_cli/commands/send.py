@@ -43,7 +43,7 @@ def send(project: Project, tool: str, out: Path | None) -> Sent:
     with filled_aside(project, out) as folder, track("Writing images", len(ids)) as advance:
         (folder / tools.IMAGES).mkdir()
         for image, row in zip(ids, images.rows_of(ids).tolist(), strict=True):
-            names[image] = sent_name(image, int(images.digests[row]))
+            names[image] = sent_name(image, int(images.pixel_digests[row]))
             (folder / tools.IMAGES / names[image]).write_bytes(preview(images.read(row), LARGE, white))
             advance()
         for name, content in files(names, state.classes.names, suggestions(project, ids)).items():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 from ssal_cli.common.errors import UsageError
 from ssal_cli.ingest.files import faulty_files, require_free_folder
 from ssal_cli.ingest.intake import decoding_of
+from ssal_cli.labels.formats.folders import SORTED_TABLE
 from ssal_cli.labels.names import folder_name
 from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 KINDS = ("given", "predicted", "doubtful", "foreign")
 DOUBTFUL_BELOW, FOREIGN_FROM = 0.8, 0.5
 """In confidence, and in novelty."""
-INDEX = "sorted.csv"
 
 
 class Copied(TypedDict):
@@ -65,7 +65,7 @@ def export_sorted(project: Project, out: Path, links: bool = False) -> Sorted:
         files = place_images(project, folder, subfolders, links)
         index = [(*row[:5], file.as_posix()) for row, file in zip(rows, files, strict=True)]
         header = ("id", "path", "label", "confidence", "source", "sorted_as")
-        (folder / INDEX).write_bytes(format_table(header, index))
+        (folder / SORTED_TABLE).write_bytes(format_table(header, index))
     counts = {kind: kinds.count(kind) for kind in KINDS}
     result = Sorted(out=str(out.absolute()), format="folders", images=len(rows), counts=counts)
     if state.goal.accuracy is not None:

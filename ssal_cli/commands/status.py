@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ssal_cli.common.progress import warn
 from ssal_cli.ingest.intake import duplicates
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.goal import Progress, progress
@@ -14,6 +13,8 @@ class Status(Progress):
     simulation: bool
     round: int
     pool: int
+    waiting: int
+    """Files of the folder that have not been read yet."""
     labeled: int
     pending: int
     skipped: int
@@ -34,6 +35,7 @@ def status(project: Project) -> Status:
         "simulation": state.simulation,
         "round": state.round,
         "pool": state.count("pool"),
+        "waiting": state.waiting,
         "labeled": len(state.labels),
         **progress(project),
         "pending": len(state.pending),
@@ -48,21 +50,9 @@ def status(project: Project) -> Status:
     }
 
 
-def with_duplicates(project: Project, result: dict[str, Any]) -> dict[str, Any]:
-    images = project.images
-    groups = duplicates(images.digests, images.paths) if project.state.parts[0].root else []
-    copies = sum(len(group) - 1 for group in groups)
-    if copies:
-        warn(
-            f"{copies:,} images are exact duplicates, such as {groups[0][1]} of {groups[0][0]}. They keep "
-            "their ids. `ssal status --files` lists them."
-        )
-    return result | {"duplicates": copies}
-
-
 def file_report(project: Project) -> dict[str, Any]:
     """The files that need a look."""
-    state, ever = project.state, project.catalog("ever")
+    state, ever = project.state, project.images_with_gone
 
     def by_path(reasons: dict[int, str]) -> dict[str, str]:
         return {ever.paths[ever.row_of(image)]: reason for image, reason in sorted(reasons.items())}

@@ -10,6 +10,7 @@ from ssal_cli.compute import ranks
 from ssal_cli.config.overrides import Overrides
 from ssal_cli.config.resolve import Context, resolve, to_remember
 from ssal_cli.ingest.files import set_aside_faulty
+from ssal_cli.ingest.progressive import finish
 from ssal_cli.project.model_files import OUTPUTS
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.tensorboard import require_tensorboard, write_for_tensorboard
@@ -43,6 +44,8 @@ def train(project: Project, overrides: Overrides, tensorboard: Path | None = Non
     if tensorboard:
         require_tensorboard()
     with project.training() if ranks.leads() else nullcontext():
+        ranks.from_lead(lambda: finish(project))
+        project.refresh()
         run = _begin(project, overrides)
         if ranks.from_lead(lambda: set_aside_faulty(project)):
             project.refresh()
@@ -50,7 +53,7 @@ def train(project: Project, overrides: Overrides, tensorboard: Path | None = Non
         if project.state.pending:
             warn(f"{len(project.state.pending):,} selected images have no label yet. `ssal label` adds them.")
         fit = _fit(project, run)
-        return ranks.from_lead(lambda: _finish(project, run, fit, tensorboard))
+        return ranks.from_lead(lambda: _store(project, run, fit, tensorboard))
 
 
 def _begin(project: Project, overrides: Overrides) -> Run:
@@ -83,7 +86,7 @@ def _fit(project: Project, run: Run) -> Fit:
     return fit_closed_form(lesson, run.encoded, config, hints)
 
 
-def _finish(project: Project, run: Run, fit: Fit, tensorboard: Path | None) -> Trained:
+def _store(project: Project, run: Run, fit: Fit, tensorboard: Path | None) -> Trained:
     event = store_model(project, run, fit)
     if not run.config.closed_form:
         (project.folder / CHECKPOINT).unlink(missing_ok=True)

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ssal_cli.data.augment import DRAWS
 from ssal_cli.sources.decode import Decoding, Stored, open_image, to_square
 from ssal_cli.sources.scan import image_cache, in_chunks
 
@@ -48,6 +47,8 @@ class Images:
 
     def draws(self, rows: np.ndarray, view: str) -> np.ndarray:
         """Uniform numbers from an image's content and the view's name alone, so projects share views."""
+        from ssal_cli.data.augment import DRAWS  # It imports torch, which reading pixels does not need.
+
         seeds = (hashlib.shake_128(f"{key} {view}".encode()) for key in self.keys[rows].tolist())
         return (
             np.frombuffer(b"".join(seed.digest(4 * DRAWS) for seed in seeds), "<u4").reshape(-1, DRAWS)

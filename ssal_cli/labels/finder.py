@@ -64,7 +64,7 @@ class Finder:
     @classmethod
     def of(cls, project: Project) -> "Finder":
         """Among all of a project's images that can be given a label."""
-        state, images, ever = project.state, project.images, project.catalog("ever")
+        state, images, ever = project.state, project.images, project.images_with_gone
         batches = [
             event.ids
             for events in state.rounds.values()

@@ -16,7 +16,7 @@ from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.common.locks import Lock
 from ssal_cli.common.progress import warn
-from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.catalog import Catalog, Catalogs
 from ssal_cli.project.change import FORMAT
 from ssal_cli.project.events import EVENT, Event
 from ssal_cli.project.hdf5 import write_arrays
@@ -88,7 +88,7 @@ class Project:
         self.folder = _in_current_format(self._named_folder)
         self.state, self._journal = State(), Journal(self.folder / PROJECT_MARKER)
         self._lock = Lock(self._named_folder / LOCK)
-        self._catalogs: dict[str, Catalog] = {}
+        self._catalogs = Catalogs(self.folder, self.state, ())
         self._model_files: dict[str, ModelFiles] = {}
         self.refresh()
         self._journal.require_whole()
@@ -97,21 +97,21 @@ class Project:
 
     @property
     def pool(self) -> Catalog:
-        return self.catalog("pool")
+        return self._catalogs.pool
 
     @property
     def images(self) -> Catalog:
         """All that can be given a label: the pool and the held-out folders."""
-        return self.catalog("images" if self.state.held else "pool")
+        return self._catalogs.images
 
-    def catalog(self, role: str) -> Catalog:
-        """`pool`, `test`, `images`, or `ever`, which also has the images that are gone."""
-        if role not in self._catalogs:
-            state = self.state
-            without = {"pool": state.held | state.gone.keys(), "images": set(state.gone)}.get(role, set())
-            parts = [part for part in state.parts if (part.role == "test") == (role == "test")]
-            self._catalogs[role] = Catalog(self.folder, parts, without)
-        return self._catalogs[role]
+    @property
+    def images_with_gone(self) -> Catalog:
+        """Also those whose file is missing or has changed."""
+        return self._catalogs.images_with_gone
+
+    @property
+    def test_set(self) -> Catalog:
+        return self._catalogs.test
 
     def files_of(self, model: Model) -> ModelFiles:
         if model.folder not in self._model_files:
@@ -123,10 +123,12 @@ class Project:
 
     def refresh(self) -> None:
         """Take in what other processes have committed."""
+        images_changed = False
         for line in self._journal.read_new():
             self._apply(line)
-            if line["event"] == "images":
-                self._catalogs.clear()
+            images_changed |= line["event"] in ("init", "images")
+        if images_changed:
+            self._catalogs = Catalogs(self.folder, self.state, self.state.gone, self._catalogs)
         if self.state.model:
             self.files_of(self.state.model)  # Opened now, since the next training may delete them.
 

@@ -26,7 +26,7 @@ OFFER = (
 def copies_of_training(project: Project) -> np.ndarray:
     """A mask over the pool: images with a training label, and those with the same content."""
     pool = project.pool
-    return np.isin(pool.digests, pool.digests[pool.rows_of(list(project.state.labels))])
+    return np.isin(pool.pixel_digests, pool.pixel_digests[pool.rows_of(list(project.state.labels))])
 
 
 def can_score(state: State) -> bool:

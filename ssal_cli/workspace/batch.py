@@ -62,5 +62,5 @@ def eligible_rows(project: Project) -> np.ndarray:
     state, pool = project.state, project.pool
     out = np.isin(pool.ids, [*state.labels, *state.skipped, *faulty_files(project)])
     if state.audit:
-        out |= np.isin(pool.digests, pool.digests[np.isin(pool.ids, list(state.audit))])
+        out |= np.isin(pool.pixel_digests, pool.pixel_digests[np.isin(pool.ids, list(state.audit))])
     return ~out

@@ -29,7 +29,7 @@ SAMPLED = {Mark.PICKED: 200, Mark.LABELED: 200, Mark.UNLABELED: 5000}
 
 def galleries_of(project: Project, batches: int, size: int) -> list[Gallery]:
     """The first `size` picks of the last batches, newest first."""
-    state, ever = project.state, project.catalog("ever")
+    state, ever = project.state, project.images_with_gone
     images = None if state.side is None else Images(ever.digests, ever.read, decoding_of(state))
 
     def pick(image: int) -> Pick:

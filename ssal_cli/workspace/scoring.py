@@ -145,7 +145,7 @@ class Scoring:
             words = "held-out folders" if self._state.held else "audit batch"
             return Scored(words, project.images.only(audited.ids), audited.truth, audited.sample)
         if self._has_test:
-            test = project.catalog("test")
+            test = project.test_set
             return Scored("test set", test, truth_of_test_set(project), Sample.uniform(len(test)))
         return None
 

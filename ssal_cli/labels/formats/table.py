@@ -32,7 +32,8 @@ BOOKKEEPING = re.compile(
 """Columns that are not the class, even if no other is left."""
 BY_MACHINE = re.compile(r"pred|suggest|guess|confidence|probab|score|^(model|auto|machine|ai)(label|class|$)")
 MACHINE_SOURCES = ("predicted", "prediction", "suggested", "suggestion", "auto", "machine", "model")
-TICKED, UNTICKED = frozenset(("1", "1.0", "true")), frozenset(("0", "0.0", "false", ""))
+TICKED = re.compile(r"true|1([.,]0+)?(e\+?0+)?", re.IGNORECASE)
+UNTICKED = re.compile(r"|false|0([.,]0+)?(e\+?0+)?", re.IGNORECASE)
 
 Labels = Callable[[Row], list[str]]
 
@@ -118,17 +119,21 @@ def _label_reader(table: Table, taken: set[str]) -> tuple[Labels, bool]:
 def _holds_ticks(table: Table, name: str) -> bool:
     if name in ("id", "index", "fold", "deleteflag") or name.startswith(("#", "unnamed:")):
         return False
-    values = [row.cells[name].lower() for row in table.rows if row.cells[name]]
-    return 2 * sum(value in TICKED or value in UNTICKED for value in values) > len(values)
+    values = [row.cells[name] for row in table.rows if row.cells[name]]
+    return 2 * sum(_is_tick_box(value) for value in values) > len(values)
+
+
+def _is_tick_box(cell: str) -> bool:
+    return bool(TICKED.fullmatch(cell) or UNTICKED.fullmatch(cell))
 
 
 def _ticked(table: Table, row: Row, classes: dict[str, str]) -> list[str]:
     """Of the columns' titles, those with a 1 in this row."""
     cells = {title: row.cells[name] for name, title in classes.items()}
     for title, cell in cells.items():
-        if cell.lower() not in TICKED and cell.lower() not in UNTICKED:
+        if not _is_tick_box(cell):
             raise UsageError(f"{table.file}, {table.place(row)}: {title!r} must be 0 or 1, not {cell!r}.")
-    return [title for title, cell in cells.items() if cell.lower() in TICKED]
+    return [title for title, cell in cells.items() if TICKED.fullmatch(cell)]
 
 
 def _only_candidate(table: Table, possible: list[str], others: dict[str, str]) -> str:
