@@ -76,11 +76,16 @@ def show_status(result: Mapping[str, Any], as_json: bool, *more: tuple[str, str]
     classes = result["classes"]
     names = ", ".join(classes[:CLASSES_SHOWN]) + ", ..." * (len(classes) > CLASSES_SHOWN)
     others = "".join(f", {result[key]:,} {key}" for key in ("audited", "skipped") if result[key])
+    waiting = f", {result['waiting']:,} still to read" if result["waiting"] else ""
     rows = [
         ("Project", result["project"]),
         ("Source", result["source"] + " (simulation)" * result["simulation"]),
         ("Round", result["round"]),
-        ("Images", "{pool:,} in the pool, {test:,} for testing, {unreadable:,} unreadable".format(**result)),
+        (
+            "Images",
+            "{pool:,} in the pool, {test:,} for testing, {unreadable:,} unreadable".format(**result)
+            + waiting,
+        ),
         ("Labels", "{labeled:,} given, {pending:,} pending".format(**result) + others),
         ("Classes", f"{len(classes)}: {names}" if classes else "none yet"),
         ("Model", result["model"]),
