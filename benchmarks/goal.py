@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.findings import markdown_table
 from benchmarks.goal_runs import MODELS, Simulation
+from ssal_cli.cli.output import table
 from ssal_cli.common.files import write_file
 
 Run = list[dict[str, Any]]
@@ -97,7 +97,7 @@ def main() -> None:
     measure = cost if options.measure == "cost" else validity
     pairs = [text.rpartition("=") for text in options.sources]
     lines = [line for source, _, goal in pairs for line in measure(options, source, float(goal))]
-    print(markdown_table(HEADERS[measure], lines))
+    print(*table([HEADERS[measure], *lines]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -106,7 +106,7 @@ def _warning(now: Situation, left: int | None) -> str | None:
 
 
 def signal(state: State) -> Signal:
-    drift = getattr(state.model.training, "drift", None) if state.model else None
+    drift = state.model.training.drift if state.model else None
     labels = list(state.labels.values())
     counts = Counter(labels)
     newest = labels.index(next(reversed(counts))) if labels else -1
