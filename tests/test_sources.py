@@ -188,7 +188,7 @@ def test_tiny_imagenet_is_scored_on_its_validation_images(ssal, tmp_path):
         ssal("init", root, "--per-class", 1).items()
         >= {"pool": 4, "test": 2, "classes": ["n01", "n02"]}.items()
     )
-    assert hidden.reveal(ssal.project, "test", {}) == ["n02", "n01"]
+    assert hidden.reveal(ssal.project, "test") == ["n02", "n01"]
 
 
 def test_a_folder_named_train_is_a_split_or_a_class(photos, tmp_path):

@@ -14,6 +14,7 @@ from ssal_cli.ingest.intake import Intake, in_folders
 from ssal_cli.ingest.ledger import Ledger
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.store import Project
+from ssal_cli.sources.locate import is_path_list
 
 
 class Held(NamedTuple):
@@ -33,7 +34,7 @@ def without_test_images(project: Project, ledger: Ledger, new: Intake) -> Intake
     test = Catalog(project.folder, parts)
     tested = _among(new, test.pixel_digests, test.file_digests)
     root = Path(parts[0].root or "").resolve()
-    if parts[0].root and Path(parts[0].source).suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if parts[0].root and not is_path_list(Path(parts[0].source)):
         files = [ledger.full(ledger.spelled(root, path)) for path in test.paths]
         top = posixpath.commonpath([posixpath.dirname(file) for file in files])
         homes = dict(zip(test.pixel_digests.tolist(), files, strict=True))

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -11,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
-from ssal_cli.common.progress import warn
+from ssal_cli.common.files import written_aside
 from ssal_cli.ingest.findings import describe, warn_skipped
 from ssal_cli.project.hdf5 import write_arrays
 from ssal_cli.project.images import Part
@@ -37,6 +38,7 @@ class Intake:
     columns: dict[str, np.ndarray]
     root: Path | None = None
     unreadable: dict[str, str] = field(default_factory=dict)
+    archive: Path | None = None
 
     def without(self, dropped: np.ndarray) -> "Intake":
         return replace(
@@ -48,36 +50,23 @@ class Intake:
         )
 
     def store(self, folder: Path, role: Literal["pool", "test"], file: str) -> Part:
+        """Write the list of images to `file`. An archive of them is moved beside it."""
         write_arrays(folder / file, {"ids": self.ids, "paths": self.paths, **self.columns})
-        root = str(self.root) if self.root else None
+        root, archive = str(self.root) if self.root else None, None
+        if self.archive:
+            archive = Path(file).with_suffix(".zip").as_posix()
+            with written_aside(folder / archive) as aside:
+                shutil.move(self.archive, aside)
         return Part(
             file=file,
             role=role,
             source=self.source,
             split=self.split,
             root=root,
+            archive=archive,
             count=len(self.ids),
             unreadable=self.unreadable,
         )
-
-
-def choose_rows(
-    labels: list[str | None],
-    labeled_only: bool,
-    size: int | None = None,
-    seed: int = 0,
-    without: np.ndarray | None = None,
-) -> np.ndarray:
-    rows = np.flatnonzero([label is not None or not labeled_only for label in labels])
-    if len(rows) < len(labels):
-        warn(f"{len(labels) - len(rows):,} images have no label in the source and are left out.")
-    if without is not None:
-        rows = np.setdiff1d(rows, without)
-    if size is not None and size < len(rows):
-        rows = np.sort(np.random.default_rng([seed, 0]).choice(rows, size, replace=False))
-    if len(rows) > MAX_IMAGES:
-        raise UsageError(f"{len(rows):,} images are over the limit of {MAX_IMAGES:,}. Use --pool-size.")
-    return rows
 
 
 def extent_of(state: State) -> Extent:
@@ -117,10 +106,10 @@ def intake_of(source: str, name: str, split: Split, found: Scan, white: float) -
     rows, facts = found.rows[order], found.facts[order]
     paths, labels = [split.names[row] for row in rows.tolist()], [split.labels[row] for row in rows.tolist()]
     warn_skipped(found.unreadable)
-    if split.root:
+    if split.root or split.archive:
         describe(paths, facts, white)
     columns = {key: column[order] for key, column in file_columns(found).items()}
-    return Intake(source, name, rows, paths, labels, columns, split.root, found.unreadable)
+    return Intake(source, name, rows, paths, labels, columns, split.root, found.unreadable, split.archive)
 
 
 def file_columns(found: Scan) -> dict[str, np.ndarray]:

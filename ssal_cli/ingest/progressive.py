@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
+from ssal_cli.ingest.draft import Draft
 from ssal_cli.ingest.identify import identify_by_pixels
 from ssal_cli.ingest.intake import Intake, extent_of, intake_of, require_images, rescanned, scan_first
 from ssal_cli.ingest.parts import WAITING, commit_images, joined
+from ssal_cli.ingest.reading import Sampling
 from ssal_cli.project.hdf5 import read_array, texts_of, write_arrays
-from ssal_cli.project.images import ImagesChanged, Part
+from ssal_cli.project.images import Created, ImagesChanged
 from ssal_cli.project.store import Project
 from ssal_cli.sources.base import Split, file_split
 from ssal_cli.sources.scan import Extent, scan
@@ -27,25 +29,27 @@ CHUNK_FILES, CHUNK_SECONDS = 4096, 5.0
 class Beginning(NamedTuple):
     """A folder's first images, and the files that are left for later."""
 
-    images: Intake
-    extent: Extent
+    draft: Draft
     waiting_ids: np.ndarray
     waiting_paths: list[str]
 
-    def store(self, folder: Path) -> Part:
+    def store(self, folder: Path, seed: int) -> Created:
         if self.waiting_paths:
             write_arrays(folder / WAITING, {"ids": self.waiting_ids, "paths": self.waiting_paths})
-        return self.images.store(folder, "pool", "images/pool.h5")
+        return self.draft.store(folder, seed, waiting=len(self.waiting_paths))
 
 
-def take_first(source: str, split: Split, rows: np.ndarray, seed: int) -> Beginning:
-    """As many of the rows as a few seconds allow."""
+def take_first(source: str, split: Split, seed: int) -> Beginning:
+    """As many of the files as a few seconds allow."""
+    rows, _ = Sampling().rows(split.labels)
     order = np.random.default_rng([seed, 3]).permutation(rows)
     found, extent = scan_first(split, order[:FIRST_FILES], FIRST_SECONDS)
     if not len(found.rows):
         found, extent = scan_first(split, order)
     images, rest = require_images(intake_of(source, "pool", split, found, extent.white)), order[found.tried :]
-    return Beginning(images, extent, rest, [split.names[row] for row in rest.tolist()])
+    return Beginning(
+        Draft(source, [images], extent=extent), rest, [split.names[row] for row in rest.tolist()]
+    )
 
 
 def take_more(project: Project, seconds: float = CHUNK_SECONDS) -> int:

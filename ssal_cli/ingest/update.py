@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 
@@ -22,7 +21,10 @@ from ssal_cli.sources.locate import open_files
 from ssal_cli.sources.scan import Extent, scan
 
 
-class Changes(TypedDict):
+@dataclass
+class Changes:
+    """How many images an update did each thing to."""
+
     added: int
     moved: int
     set_aside: int
@@ -57,7 +59,7 @@ def update(project: Project, path: Path) -> Changes:
         with project.writing():
             if basis == (state.parts, set(state.gone)):  # Or else another command was first.
                 changes = _commit(project, plan)
-                changes["moved"] += followed
+                changes.moved += followed
                 return changes
 
 

@@ -12,6 +12,7 @@ from ssal_cli.common.cache import ArrayCache
 from ssal_cli.common.errors import UsageError
 from ssal_cli.project.images import ImageState, Part
 from ssal_cli.project.part_file import PartFile
+from ssal_cli.sources.archive import archive_reader
 from ssal_cli.sources.base import read_file
 from ssal_cli.sources.decode import Stored, UnreadableImage, content_digest, digest_of
 from ssal_cli.sources.locate import open_source
@@ -167,6 +168,8 @@ class Catalog:
             part = self._parts[index]
             if part.root:
                 self._readers[index] = partial(read_file, Path(part.root))
+            elif part.archive:
+                self._readers[index] = archive_reader(self._folder / part.archive)
             else:
                 self._readers[index] = getattr(open_source(part.source, labeled=True), part.split).read
         return self._readers[index]

@@ -16,6 +16,8 @@ class Part(Record):
     """Which of the source's two splits, `pool` or `test`."""
     root: str | None
     """The folder that their paths are relative to, if they are files."""
+    archive: str | None = None
+    """The project's own copy of them, if they came from memory."""
     count: int
     unreadable: dict[str, str]
     by_pixels: bool = True

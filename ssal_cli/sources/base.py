@@ -37,6 +37,10 @@ class Split:
     labels: list[str | None]
     root: Path | None = None
     """The folder that the names are relative to, where they name files."""
+    archive: Path | None = None
+    """The zip file that holds them, where they came from memory."""
+    typed: bool = False
+    """Whether the labels were typed into cells, so that `Fox` and `fox` mean one class."""
 
 
 @dataclass

@@ -15,6 +15,22 @@ class FeatureSplit:
     labels: list[str | None]
 
 
+def is_features(source: str) -> bool:
+    return source.lower().endswith(".npz")
+
+
+def checked_features(features: np.ndarray, what: str) -> np.ndarray:
+    """As float32. `what` names them in an error."""
+    if features.ndim != 2 or not features.size or features.dtype.kind not in "fiu":
+        raise UsageError(f"{what} must be N x d numbers, not {features.shape} {features.dtype}.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        features = np.ascontiguousarray(features, np.float32)
+        broken = np.flatnonzero(~np.isfinite(np.einsum("ij,ij->i", features, features)))
+    if len(broken):
+        raise UsageError(f"{what} must be finite, and {len(broken)} rows are not; the first is {broken[0]}.")
+    return features
+
+
 def read_features(path: Path) -> tuple[FeatureSplit, FeatureSplit | None]:
     """The pool and the test set."""
     try:
@@ -32,16 +48,7 @@ def _split(arrays: np.lib.npyio.NpzFile, prefix: str, path: Path) -> FeatureSpli
     key = f"{prefix}embeddings"
     if key not in arrays:
         raise UsageError(f"{path} has no array {key!r}; it has {', '.join(arrays) or 'none'}.")
-    features = arrays[key]
-    if features.ndim != 2 or not features.size or features.dtype.kind not in "fiu":
-        raise UsageError(f"In {path}, {key!r} must be N x d numbers, not {features.shape} {features.dtype}.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        features = np.ascontiguousarray(features, np.float32)
-        broken = np.flatnonzero(~np.isfinite(np.einsum("ij,ij->i", features, features)))
-    if len(broken):
-        raise UsageError(
-            f"In {path}, {len(broken)} rows of {key!r} are not finite; the first is {broken[0]}."
-        )
+    features = checked_features(arrays[key], f"In {path}, {key!r}")
     labels = arrays.get(f"{prefix}labels", np.full(len(features), -1))
     if labels.shape != (len(features),) or labels.dtype.kind not in "iu":
         raise UsageError(f"In {path}, '{prefix}labels' must be {len(features)} integers (-1 for no label).")

@@ -1,23 +1,44 @@
 """Folders of image files: nested freely, sorted into classes, or in TinyImageNet's layout."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from ssal_cli.common.errors import UsageError
-from ssal_cli.common.progress import warn
+from ssal_cli.common.progress import note, warn
 from ssal_cli.sources.base import TEST_SPLITS, UNSUPPORTED, Source, Split, file_split
 from ssal_cli.sources.decode import SUFFIXES, has_image_signature
 
 IMAGE_SUFFIXES = (*SUFFIXES, *UNSUPPORTED)
 """Kinds that cannot be read are listed too, so that they are reported."""
+SIDE_FILES = {
+    ".aae",
+    ".csv",
+    ".db",
+    ".ini",
+    ".json",
+    ".jsonl",
+    ".md",
+    ".tsv",
+    ".txt",
+    ".xml",
+    ".xmp",
+    ".yaml",
+}
+"""They often lie beside images, and nobody misses them."""
+KINDS_SHOWN = 5
 PROJECT_MARKER = "journal.jsonl"
 
 
 def find_images(root: Path) -> list[str]:
     """Sorted relative paths. Hidden entries and ssal's own projects are left out."""
-    names: list[str] = []
-    visited = set()
+    return _list_files(root)[0]
+
+
+def _list_files(root: Path) -> tuple[list[str], Counter[str]]:
+    """The images, and how many other files there are of each suffix."""
+    names, others, visited = [], Counter[str](), set()
     for folder, subfolders, files in os.walk(root, onerror=_warn_unlisted, followlinks=True):
         real = os.path.realpath(folder)
         if real in visited or PROJECT_MARKER in files:
@@ -26,14 +47,22 @@ def find_images(root: Path) -> list[str]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
         prefix = "" if Path(folder) == root else f"{Path(folder).relative_to(root).as_posix()}/"
-        names += [prefix + name for name in files if not name.startswith(".") and is_image(folder, name)]
-    return sorted(names)
+        for name in files:
+            if name.startswith("."):
+                continue
+            if is_image(folder, name):
+                names.append(prefix + name)
+            elif "." in name:
+                others[name[name.rindex(".") :].lower()] += 1
+    return sorted(names), others
 
 
 def is_image(folder: str | Path, name: str) -> bool:
-    """By the suffix, and by the first bytes where there is none, as after a download."""
-    if "." in name:
-        return name.lower().endswith(IMAGE_SUFFIXES)
+    """By the suffix, and by the first bytes where there is none, as in `download` or `scan 1.25`."""
+    if name.lower().endswith(IMAGE_SUFFIXES):
+        return True
+    if name.rpartition(".")[2][:1].isalpha() and "." in name:
+        return False
     path = Path(folder, name)
     with suppress(OSError):
         if path.is_file():
@@ -48,9 +77,15 @@ def _warn_unlisted(error: OSError) -> None:
 
 def class_folders(root: Path, subfolder: str = "") -> Split:
     """Each image is labelled with the top folder that it lies in."""
-    names = find_images(root / subfolder)
+    names, others = _list_files(root / subfolder)
+    kinds = [f"{count:,} {suffix}" for suffix, count in others.most_common() if suffix not in SIDE_FILES]
+    listed = ", ".join(kinds[:KINDS_SHOWN]) + (", ..." if len(kinds) > KINDS_SHOWN else "")
     if not names:
-        raise UsageError(f"There are no image files in {root / subfolder}.")
+        raise UsageError(
+            f"There are no image files in {root / subfolder}{f', only {listed}' if kinds else ''}."
+        )
+    if kinds:
+        note(f"Left out, since their suffix is no image's: {listed}.")
     labels = [name.partition("/")[0] if "/" in name else None for name in names]
     return file_split(root, [f"{subfolder}/{name}" if subfolder else name for name in names], labels)
 

@@ -1,6 +1,7 @@
 """From what the user typed to the reader for it."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,10 @@ def locate(source: str) -> str:
     if "/" in source or path.suffix:
         raise UsageError(f"There is no file or folder {source}.")
     raise unknown("data set or folder", source, DATASETS)
+
+
+def is_path_list(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt")
 
 
 def open_source(source: str, labeled: bool) -> Source:
@@ -87,7 +92,7 @@ def _digits() -> Source:
 
 
 def _path_list(path: Path) -> Source:
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if not is_path_list(path):
         raise UsageError(f"{path} is not a folder, a CSV file of image paths or an .npz file of features.")
     rows = read_table(path, required=[("path",)])
     labels = {
@@ -97,4 +102,4 @@ def _path_list(path: Path) -> Source:
     }
     if not labels:
         raise UsageError(f"{path} lists no images.")
-    return Source(file_split(path.parent, list(labels), list(labels.values())))
+    return Source(replace(file_split(path.parent, list(labels), list(labels.values())), typed=True))

@@ -198,7 +198,7 @@ def _keep(looks: list[_Look], pixel_cache: ArrayCache, fact_cache: ArrayCache) -
 
 
 def identities(split: Split, names: Sequence[str]) -> dict[str, int | str]:
-    """Each image's `digest_of`, or the reason why it is unreadable. A file that any scan has seen is only hashed."""
+    """Each image's `digest_of`, or why it is unreadable. A file that any scan has seen is only hashed."""
     known = _identity_cache().reader()
 
     def identify(name: str) -> int | str:
