@@ -37,9 +37,9 @@ class Person:
     def ask(self, most=20):
         return ask_next(self.project, self.ids, self.prediction, most)
 
-    def save(self, labels={}, **others):
+    def save(self, labels=None, **others):
         with self.project.writing(publish=False):
-            record(self.project, labels, "test", **others)
+            record(self.project, labels or {}, "test", **others)
 
     def answer(self, images):
         self.save({image: self.truth[image] for image in images})

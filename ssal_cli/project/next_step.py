@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 def next_command(project: "Project", wanting_model: bool) -> str:
     state, trainable = project.state, project.state.trainable
     if state.goal.accuracy is not None and not wanting_model:
-        if Evidence(project).reached:
+        # The rest of a batch is not needed once the goal is reached, but a new batch or an audit is wanted.
+        wanted = state.batch and state.pending and (not state.batch.touched or state.scores(state.pending[0]))
+        if not wanted and Evidence(project).reached:
             result = (
                 "export --format folders --predicted --out sorted"
                 if state.has_images

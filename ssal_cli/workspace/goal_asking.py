@@ -67,7 +67,7 @@ def note_guesses(project: Project, ids: np.ndarray, prediction: Prediction | Non
 def _begin_attempt(project: Project, now: Situation) -> None:
     state, rows = project.state, np.flatnonzero(now.evidence.open)
     classes, labels = np.unique(now.own_labels(rows), return_inverse=True)
-    file = project.folder / "goal" / f"labels-{state.events}.h5"
+    file = project.round_folder(state.round) / f"fixed-{state.events}.h5"
     confidence = (1 - now.own_doubts[rows]).astype(np.float32)
     write_arrays(
         file, {"ids": now.evidence.ids[rows], "labels": labels.astype(np.int32), "confidence": confidence}
