@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TINY, make_features, make_photos, python
+from support import MODES, TINY, make_features, make_photos, python
 
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.saved import suggestions
@@ -104,7 +104,7 @@ def test_the_sorted_folders_hold_what_predict_says(ssal, tmp_path):
         answers = "".join(f"{row['id']},{Path(row['path']).parent}\n" for row in batch)
         (tmp_path / "a.csv").write_text("id,label\n" + answers)
         ssal("label", tmp_path / "a.csv")
-        given = ssal("train", *TINY)["labeled"]
+        given = ssal("train", *MODES["head"])["labeled"]
 
     result = ssal("export", "--format", "folders", "--predicted", "--out", tmp_path / "sorted")
     assert result["pool_accuracy"]["reached"] and result["counts"]["given"] == given < 100
