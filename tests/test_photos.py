@@ -11,11 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from photo_support import FROZEN, answer, by_path, encoded, label_by_folder, predictions, start, truth
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from support import MODES, make_photos
 
 from ssal_cli.commands.add import add
 from ssal_cli.commands.init import init
 from ssal_cli.commands.label import import_labels
+from ssal_cli.common.cache import cache_folder
+from ssal_cli.data.images import Images
+from ssal_cli.ingest.intake import decoding_of
+from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.store import Project
 
 HEAD = MODES["head"]
@@ -162,6 +167,148 @@ def test_a_held_out_site_and_its_copies_stay_out_of_training(ssal, tmp_path):
     scores = ssal("evaluate")
     assert (scores["scored_on"], scores["scored"], scores["labeled"]) == ("held-out folders", 16, 18)
     assert len(predictions(ssal, tmp_path)) == 34
+
+
+def site(folder, count, seed):
+    make_photos(folder, count, side=4, seed=seed)
+    return folder
+
+
+def tag(file):
+    """As a photo manager does: other bytes, the same pixels."""
+    text = PngInfo()
+    text.add_text("Rating", "5")
+    file.write_bytes(encoded(Image.open(file), pnginfo=text))
+
+
+def retouch(file):
+    Image.open(file).point(lambda value: value // 2).save(file)
+
+
+def rename_files(folder):
+    for file in list(folder.rglob("*.png")):
+        file.rename(file.with_name(f"x{file.name}"))
+    return folder
+
+
+def tag_all(folder):
+    for file in folder.rglob("*.png"):
+        tag(file)
+    return folder
+
+
+CHANGES = {
+    "renamed": lambda south: south.rename(south.with_name("South 2")),
+    "renamed with its files": lambda south: rename_files(south.rename(south.with_name("s"))),
+    "renamed and tagged": lambda south: tag_all(south.rename(south.with_name("s"))),
+    "moved into a site of the pool": lambda south: south.rename(south.parent / "north/south"),
+    "moved out of the source": lambda south: south.rename(south.parent.parent / "elsewhere"),
+    "copied": lambda south: shutil.copytree(south, south.parent / "backup/south"),
+}
+
+
+@pytest.mark.parametrize("option", ["--hold-out", "--test"])
+@pytest.mark.parametrize("change", CHANGES)
+def test_what_is_kept_apart_stays_apart_with_all_that_joins_it(ssal, tmp_path, option, change):
+    sites = tmp_path / "sites"
+    site(sites / "north", 3, 0)
+    south = site(sites / "south", 2, 1)
+    ssal("init", sites, option, south)
+    now = CHANGES[change](south)
+    site(now / "later", 3, 2)
+    retouch(next((now / "red").iterdir()))
+    # One stray copy takes no folder along.
+    shutil.copy(next((now / "blue").iterdir()), site(sites / "east", 1, 3) / "blue/copy.png")
+    for step in range(2):
+        for folder in (sites, now):
+            ssal("add", folder)
+        pool = Project(ssal.project).pool.paths
+        assert len(pool) == 12 and {path.partition("/")[0] for path in pool} == {"north", "east"}
+        site(now / f"still later {step}", 1, 4 + step)
+
+
+def test_two_sites_that_swap_names_keep_their_roles(ssal, tmp_path):
+    north, south = site(tmp_path / "sites/north", 2, 0), site(tmp_path / "sites/south", 2, 1)
+    ssal("init", tmp_path / "sites", "--hold-out", "south")
+    north.rename(tmp_path / "aside"), south.rename(north), (tmp_path / "aside").rename(south)
+    site(north / "later", 1, 2), site(south / "later", 2, 3)
+    assert ssal("add", tmp_path / "sites").items() >= {"pool": 12, "test": 9}.items()
+    assert all(path.startswith("south/") for path in Project(ssal.project).pool.paths)
+
+
+def test_tags_and_permissions_change_nothing_and_cost_one_reading(ssal, photos, tmp_path, monkeypatch):
+    start(ssal, photos, train=True)
+    before, features = predictions(ssal, tmp_path), list(cache_folder().rglob("plain*.bin"))
+    sizes = [file.stat().st_size for file in features]
+    tag_all(photos / "red")
+    for file in photos.glob("blue/*"):
+        file.chmod(0o600)
+    assert predictions(ssal, tmp_path) == before and "Warning" not in ssal.stderr
+    with monkeypatch.context() as patch:
+        patch.delattr(Catalog, "_read")
+        assert ssal("status", "--files")["files"]["changed"] == {}
+    assert ssal("label", answer(tmp_path, {45: "red"}))["labeled"] == 10
+    assert ssal("train", *HEAD)["labeled"] == 10
+    assert ssal("add", photos).items() >= {"added": 0, "set_aside": 0, "model": "current"}.items()
+    assert predictions(ssal, tmp_path, photos)["red/000.png"]["id"] == "40"
+    assert sizes and [file.stat().st_size for file in features] == sizes
+
+
+def stored(ssal, path):
+    project = Project(ssal.project)
+    pool = project.pool
+    images = Images(pool.digests, pool.read, decoding_of(project.state))
+    return images.pixels(np.array([pool.paths.index(path)]))[0]
+
+
+def test_a_photo_that_is_turned_keeps_its_id_and_is_shown_turned(ssal, photos, tmp_path):
+    start(ssal, photos)
+    upright, exif = stored(ssal, "red/000.png"), Image.Exif()
+    exif[0x0112] = 3
+    Image.open(photos / "red/000.png").save(photos / "red/000.png", exif=exif)
+    assert ssal("add", photos).items() >= {"added": 0, "labeled": 9}.items()
+    assert np.array_equal(stored(ssal, "red/000.png"), upright[:, ::-1, ::-1])
+    assert ssal("label", photos)["labeled"] == 60
+
+
+def test_larger_and_deeper_images_are_not_degraded_whenever_they_come(ssal, photos, tmp_path):
+    ssal("init", photos)
+    Image.effect_noise((640, 480), 50).save(photos / "large.jpg")
+    for name, peak in (("deep.png", 4095), ("deep dim.png", 1024)):
+        Image.fromarray(np.linspace(0, peak, 256).astype(np.uint16).reshape(16, 16)).save(photos / name)
+    ssal("add", photos)
+    assert "224 pixels" in ssal.stderr
+    at_once = ssal.at(tmp_path / "at once")
+    at_once("init", photos)
+    for each in (ssal, at_once):
+        assert stored(each, "large.jpg").shape == (3, 224, 224)
+        assert [stored(each, name).max() for name in ("deep.png", "deep dim.png")] == pytest.approx(
+            [255, 64], abs=2
+        )
+
+
+def test_init_says_what_it_leaves_out_or_doubts_with_a_warm_cache_too(ssal, photos, tmp_path):
+    Image.new("L", (16, 16), 9).save(photos / "blank.png")
+    shutil.copy(photos / "red/000.png", photos / "scan 1.25")
+    (photos / "clip.mp4").write_bytes(b"film")
+    for name in ("cold", "warm"):
+        run = ssal.at(tmp_path / name)
+        assert run("init", photos)["pool"] == 62
+        for words in ("blank.png, are almost one flat grey", "1 .mp4", f"--labels {photos}", "duplicates"):
+            assert words in run.stderr
+
+
+def test_a_sources_own_labels_are_spelled_as_an_import_spells_them(ssal, photos, tmp_path):
+    cells = ["red fox", "red\u00a0fox", "Red Fox", "deer"]
+    rows = "".join(f"photos/red/00{row}.png,{cell}\n" for row, cell in enumerate(cells))
+    (tmp_path / "list.csv").write_text(f"path,label\n{rows}", "utf-8")
+    assert ssal("init", tmp_path / "list.csv", "--per-class", 1)["classes"] == ["deer", "red fox"]
+
+    test = make_photos(tmp_path / "test", 1, seed=1)
+    (test / "red").rename(test / "RED"), (test / "blue").rename(test / "navy")
+    other = ssal.at(tmp_path / "other")
+    start(other, photos, "--test", test)
+    assert "1 of the test set's classes (navy)" in other.stderr
 
 
 def test_review_finds_the_wrong_label(ssal, photos, tmp_path):

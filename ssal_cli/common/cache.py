@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ssal_cli.common.cache_space import FEATURES, IMAGES, IMAGES_SHARE, Share, limit_bytes
 from ssal_cli.common.files import writing_to, written_aside
 from ssal_cli.common.locks import Lock
 
@@ -36,6 +37,19 @@ def caching(path: Path) -> Iterator[None]:
     except OSError as error:
         error.add_note("That is the cache, which can be deleted, or moved with SSAL_CACHE_DIR.")
         raise
+
+
+@cache
+def _shares(folder: Path, limit: float) -> tuple[Share, Share]:
+    return Share(folder, IMAGES, limit * IMAGES_SHARE), Share(folder, FEATURES, limit * (1 - IMAGES_SHARE))
+
+
+def _share_of(path: Path) -> Share:
+    """Asking counts as a use of the file."""
+    images, others = _shares(cache_folder(), limit_bytes())
+    share = images if path.match(*IMAGES) else others
+    share.use(path)
+    return share
 
 
 class _Index(NamedTuple):
@@ -92,14 +106,20 @@ class ArrayCache:
     def __init__(self, name: str, shape: tuple[int, ...], dtype: type | np.dtype) -> None:
         self.path = cache_folder() / name
         self.record = np.dtype([("key", "<u8"), ("value", dtype, shape), ("checksum", "<u4")])
-        self._indexer = _indexer(self.path, self.record)
+        self._indexer, self._share = _indexer(self.path, self.record), _share_of(self.path)
 
-    def append(self, keys: np.ndarray, values: np.ndarray) -> None:
-        records = np.empty(len(keys), self.record)
-        records["key"], records["value"] = keys, values
-        records["checksum"] = self._checksums(records)
+    def append(self, keys: np.ndarray, values: np.ndarray, are_new: bool = False) -> None:
+        """Decoded images are dropped if the cache is full. `are_new` says that no project had them before."""
+        size = len(keys) * self.record.itemsize
         with caching(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self._share.patterns != IMAGES:
+                self._share.make_room(size)
+            elif not self._share.admits_images(self.path, size, are_new):
+                return
+            records = np.empty(len(keys), self.record)
+            records["key"], records["value"] = keys, values
+            records["checksum"] = self._checksums(records)
             with Lock(Path(f"{self.path}.lock")).held(), self.path.open("ab") as file:
                 file.truncate(file.tell() - file.tell() % self.record.itemsize)
                 file.write(records.tobytes())
@@ -109,7 +129,7 @@ class ArrayCache:
         known, (distinct, first) = self.keys(), np.unique(keys, return_index=True)
         new = np.sort(first[np.searchsorted(known, distinct) == np.searchsorted(known, distinct, "right")])
         if len(new):
-            self.append(keys[new], values[new])
+            self.append(keys[new], values[new], are_new=True)
 
     def keys(self) -> np.ndarray:
         """In ascending order. The values are not checked."""
@@ -177,10 +197,12 @@ class ArrayCache:
 def remembered_array(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
     """One whole array. The zip format's checksum tells a damaged file, which is then computed again."""
     path = cache_folder() / name
+    share = _share_of(path)
     with suppress(Exception), np.load(path) as stored:  # Damage shows as almost any error.
         if stored.zip.testzip() is None:
             return stored["array"]
     array = compute()
+    share.make_room(array.nbytes)
     with caching(path), written_aside(path) as aside, aside.open("wb") as file:
         np.savez(file, array=array)
     return array

@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,23 +107,26 @@ def _successors(
 ) -> list[str]:
     """The folders that those were renamed, moved or copied to. `members` are the paths that they had.
 
-    A successor has more of their images than of the pool's, and either half of them or little else. So one
+    A successor has more of their images than of the pool's, and either half of them or mostly them. So one
     stray copy takes no folder along. `pool` and `unknown` count the other images in each folder.
     """
     seen, sizes = Counter(_folders_of(sightings)), Counter(_folders_of(members))
     around_pool = set(_folders_of([ledger.full("file")]))
+
+    def succeeds(folder: str, before: str) -> bool:
+        enough = 2 * seen[folder] >= sizes[before] or seen[folder] > max(1, unknown[folder])
+        return enough and seen[folder] > pool[folder] and folder not in around_pool
+
     found: list[str] = []
     for path, home in sightings.items():
         if path.startswith(tuple(f"{folder}/" for folder in (*folders, *found))):
             continue
         before = next(folder for folder in folders if home.startswith(f"{folder}/"))
-        depth = home.removeprefix(before).count("/")
-        # First the folder that lies as far above the image as its old one did.
-        for folder in reversed(list(_folders_of([path]))[:depth]):
-            enough = 2 * seen[folder] >= sizes[before] or seen[folder] >= unknown[folder]
-            if enough and seen[folder] > pool[folder] and folder not in around_pool:
-                found.append(folder)
-                break
+        above, depth = list(_folders_of([path])), home.removeprefix(before).count("/")
+        # As far above the image as its old folder was, and further only where the images were spread out.
+        spread = [upper for lower, upper in pairwise(above[depth - 1 :]) if seen[upper] > seen[lower]]
+        candidates = [*above[:depth], *(folder for folder in spread if not pool[folder])]
+        found += [folder for folder in candidates if succeeds(folder, before)][-1:]
     return found
 
 

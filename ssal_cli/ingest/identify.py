@@ -15,14 +15,15 @@ from ssal_cli.sources.base import file_split
 from ssal_cli.sources.scan import scan
 
 
+def known_by_bytes(project: Project) -> list[Part]:
+    """The parts that can be given digests of pixels now."""
+    return [
+        part for part in project.state.parts if not part.by_pixels and part.root and Path(part.root).is_dir()
+    ]
+
+
 def identify_by_pixels(project: Project) -> None:
-    """A project that is read-only, or whose folder is missing, goes on by bytes."""
-    parts = [part for part in project.state.parts if part.root and not part.by_pixels]
-    if not (parts and _writable(project)):
-        return
-    for part in parts:
-        if not Path(part.root or "").is_dir():
-            continue
+    for part in known_by_bytes(project):
         catalog = Catalog(project.folder, [part])
         columns = _decoded_columns(project, part, catalog)
         with project.writing(publish=False):
@@ -31,14 +32,6 @@ def identify_by_pixels(project: Project) -> None:
                 write_arrays(project.folder / file, {"ids": catalog.ids, "paths": catalog.paths, **columns})
                 new = part.model_copy(update={"file": file, "by_pixels": True})
                 commit_images(project, ImagesChanged(parts=[new if each == part else each for each in now]))
-
-
-def _writable(project: Project) -> bool:
-    try:
-        project.require_writable()
-    except OSError:
-        return False
-    return True
 
 
 def _decoded_columns(project: Project, part: Part, catalog: Catalog) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Keeping a project's lists of images few: parts are joined, and replaced files are deleted."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.hdf5 import write_arrays
@@ -24,11 +25,12 @@ def joined(project: Project, parts: list[Part], file: str) -> Part:
 def commit_images(project: Project, event: ImagesChanged) -> None:
     """Inside `project.writing()`."""
     project.commit(event)
-    state = project.state
-    used = {part.file for part in (*state.parts, *state.former_parts)}
-    if state.waiting:
-        used.add(WAITING)
-    for path in project.folder.glob("images/*.h5"):
-        if f"images/{path.name}" not in used:
-            with suppress(OSError):  # Windows keeps what a reader has open, until the next time.
-                path.unlink()
+    for path in unused_lists(project, [*project.state.parts, *project.state.former_parts]):
+        with suppress(OSError):  # Windows keeps what a reader has open, until the next time.
+            path.unlink()
+
+
+def unused_lists(project: Project, parts: list[Part]) -> list[Path]:
+    """The files in `images/` that belong neither to those parts nor to an unfinished intake."""
+    used = {part.file for part in parts} | ({WAITING} if project.state.waiting else set())
+    return [path for path in project.folder.glob("images/*.h5") if f"images/{path.name}" not in used]

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
+from ssal_cli.common.progress import warn
 from ssal_cli.ingest.draft import Draft
-from ssal_cli.ingest.identify import identify_by_pixels
+from ssal_cli.ingest.identify import identify_by_pixels, known_by_bytes
 from ssal_cli.ingest.intake import Intake, extent_of, intake_of, require_images, rescanned, scan_first
 from ssal_cli.ingest.parts import WAITING, commit_images, joined
 from ssal_cli.ingest.reading import Sampling
@@ -59,11 +60,21 @@ def take_more(project: Project, seconds: float = CHUNK_SECONDS) -> int:
 
 
 def finish(project: Project) -> None:
-    """Read all waiting files, so that a command works on the whole folder."""
-    identify_by_pixels(project)
-    while project.state.waiting:
+    """Read all waiting files, so that a command works on the whole folder. Not in a read-only project."""
+    state = project.state
+    if not (state.waiting or known_by_bytes(project)):
+        return
+    try:
         project.require_writable()
-        _take(project, project.state.waiting, math.inf)
+    except OSError:
+        if state.waiting:
+            warn(
+                f"{state.waiting:,} files have not been read yet, and are left out: the project is read-only."
+            )
+        return
+    identify_by_pixels(project)
+    while state.waiting:
+        _take(project, state.waiting, math.inf)
 
 
 def _take(project: Project, most: int, seconds: float) -> None:
