@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import MODES, TINY, make_features, make_photos, python
+from support import TINY, make_features, make_photos, python
 
+from ssal_cli.commands import predict
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.saved import suggestions
 
@@ -104,7 +105,7 @@ def test_the_sorted_folders_hold_what_predict_says(ssal, tmp_path):
         answers = "".join(f"{row['id']},{Path(row['path']).parent}\n" for row in batch)
         (tmp_path / "a.csv").write_text("id,label\n" + answers)
         ssal("label", tmp_path / "a.csv")
-        given = ssal("train", *MODES["head"])["labeled"]
+        given = ssal("train", *TINY, "--tune", "head")["labeled"]
 
     result = ssal("export", "--format", "folders", "--predicted", "--out", tmp_path / "sorted")
     assert result["pool_accuracy"]["reached"] and result["counts"]["given"] == given < 100
@@ -127,3 +128,22 @@ def test_the_sorted_folders_hold_what_predict_says(ssal, tmp_path):
     assert not added["reached"] and added["lower"] == pytest.approx(
         result["pool_accuracy"]["lower"] * 150 / 210
     )
+
+
+def test_doubtful_and_foreign_images_lie_apart(ssal, photos, tmp_path, monkeypatch):
+    ssal("init", photos, "--classes", "given,a/b,other")
+    cases = {
+        "given/other": ("other", 1.0, "given", 0.9),
+        "predicted/given": ("given", 0.8, "predicted", 0.1),
+        "doubtful/a%2Fb": ("a/b", 0.79, "predicted", 0.1),
+        "foreign/a%2Fb": ("a/b", 0.3, "predicted", 0.6),
+        "foreign/other": ("other", 0.9, "predicted", 0.0),
+    }
+    rows = [predict.Row(image, "", *case[:3], "", "", case[3]) for image, case in enumerate(cases.values())]
+    monkeypatch.setattr(predict, "own_rows", lambda project: rows)
+    out = tmp_path / "sorted"
+    counts = ssal("export", "--format", "folders", "--predicted", "--out", out)["counts"]
+    assert counts == {"given": 1, "predicted": 1, "doubtful": 1, "foreign": 2}
+    files = sorted(out.glob("*/*/*"), key=lambda file: file.name)
+    assert [file.parent.relative_to(out).as_posix() for file in files] == list(cases)
+    assert "sorted" in ssal.fails("label", out)

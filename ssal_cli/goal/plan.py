@@ -6,8 +6,9 @@ import numpy as np
 
 LEAST_WEIGHT = 1.1
 """Close to 1, checks that find nothing gain most, and one error among the surest labels costs most."""
-TILTS = np.array([0, 0.5, 1, 2, 3, 4.5, 7, 10, 15, 25])
-"""How much more often doubtful images may be drawn."""
+TILTS, POWER = np.array([0, *np.geomspace(1, 120, 13)]), 0.75
+"""A weight adds a tilt times that power of the error rate. The power 0.5 would give the least variance, and a
+higher one mends more errors on the way."""
 LEARNING = 0.3
 """Errors are expected to fall with this power of the number of labels, besides those that answers mend."""
 
@@ -43,7 +44,7 @@ class Plan:
 def cheapest(outlook: Outlook, patience: int = 0) -> Plan:
     """It checks at once if that is expected to cost at most `patience` answers more than the best plan."""
     counts, total = outlook.counts[outlook.counts > 0], int(outlook.counts.sum())
-    all_weights = LEAST_WEIGHT + TILTS[:, None] * np.sqrt(outlook.rates)
+    all_weights = LEAST_WEIGHT + TILTS[:, None] * outlook.rates**POWER
     without_checks = Plan(min(total, max(total - outlook.allowed, 0)), 0, all_weights[0])
     if not without_checks.answers or outlook.allowed <= 0:
         return without_checks
