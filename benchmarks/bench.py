@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from benchmarks.machine import Unavailable
 from benchmarks.sizes import Sizes
+
+
+class Unavailable(Exception):
+    """Why this machine cannot measure a row."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from benchmarks.machine import Unavailable
+from benchmarks.bench import Unavailable
 
 MET, MISSED, NOT_MEASURED, FAILED = "met", "**missed**", "not measured", "**failed**"
 

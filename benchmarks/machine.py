@@ -10,15 +10,11 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Unavailable
 from ssal_cli.compute.devices import describe, pick_device, pick_precision
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("ssal", "torch", "torchvision", "timm", "numpy", "pillow", "semilearn", "scikit-activeml")
-
-
-class Unavailable(Exception):
-    """Why this machine cannot measure a row."""
 
 
 def has_bfloat16() -> bool:

@@ -4,9 +4,9 @@ import io
 import subprocess
 import tarfile
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Unavailable
 from benchmarks.command import Cli
-from benchmarks.machine import ROOT, Unavailable
+from benchmarks.machine import ROOT
 
 RELEASE, COMMIT = "0.3.0", "3b444af"
 

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from support import MODES, QUICK, ROOT, TINY, python
 
+from ssal_cli import api
+
 
 def arrays(path):
     with h5py.File(path) as file:
@@ -58,13 +60,9 @@ def test_six_commands(ssal, photos, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_a_reloaded_model_gives_the_saved_logits(ssal, photos, mode):
-    from ssal_cli.project.store import Project
-    from ssal_cli.workspace.predictions import predict_foreign
-
     ssal("init", photos, "--per-class", 2)
-    saved = arrays(ssal("train", *MODES[mode])["embeddings"])
-    project = Project(ssal.project)
-    again = predict_foreign(project, project.current_model(), project.pool, "cpu")
+    saved = arrays(ssal("train", *MODES[mode], "--set", "precision=float32")["embeddings"])
+    again = api.Project(ssal.project).model().predict(sorted(photos.glob("*/*.png")), exact=True)
     np.testing.assert_allclose(again.logits, saved["logits"], atol=1e-3)
     np.testing.assert_allclose(again.novelty, saved["novelty"], atol=1e-3)
 

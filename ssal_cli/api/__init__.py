@@ -4,7 +4,7 @@ A call imports what it needs when it runs, so that light ones never load torch.
 """
 
 from collections.abc import Mapping, Sequence
-from os import fspath
+from os import PathLike, fspath
 from typing import Any
 
 from ssal_cli import methods, strategies
@@ -20,21 +20,48 @@ Choices = str | type | Sequence[str | type]
 
 @public
 def init(
-    source: Location,
+    source: Any,
     project: Location,
     *,
     per_class: int | None = None,
-    test: Location | None = None,
-    labels: Location | None = None,
+    test: Any = None,
+    labels: Any = None,
+    test_labels: Any = None,
     classes: Sequence[str] = (),
     pool_size: int | None = None,
     seed: int = 0,
     hold_out: Sequence[str] = (),
 ) -> Project:
-    from ssal_cli.commands.init import init
+    """`source` is what `ssal init` takes, or features, images or a data set in memory.
 
-    scored_on, known = fspath(test) if test else None, path_of(labels) if labels else None
-    init(path_of(project), fspath(source), per_class, scored_on, known, classes, pool_size, seed, hold_out)
+    `test` and `labels` are then in memory too, and the project keeps its own copy of everything.
+    """
+    from ssal_cli.commands.init import init, init_from_memory
+
+    folder = path_of(project)
+    if isinstance(source, str | PathLike):
+        if test_labels is not None or not all(
+            isinstance(each, str | PathLike | None) for each in (test, labels)
+        ):
+            raise UsageError(
+                "With a source on disk, test and labels are paths. `project.label` takes a dict afterwards."
+            )
+        scored_on, known = fspath(test) if test else None, path_of(labels) if labels else None
+        init(folder, fspath(source), per_class, scored_on, known, classes, pool_size, seed, hold_out)
+    elif hold_out:
+        raise UsageError("hold_out names folders, and a source in memory has none. Use test.")
+    else:
+        init_from_memory(
+            folder,
+            source,
+            labels,
+            classes=classes,
+            per_class=per_class,
+            test=test,
+            test_labels=test_labels,
+            pool_size=pool_size,
+            seed=seed,
+        )
     return Project(project)
 
 
@@ -52,12 +79,21 @@ def compare(
     vary: Mapping[str, Sequence[Any]] = {},
     per_class: int = 1,
     pool_size: int | None = None,
+    test: Location | None = None,
     shard: tuple[int, int] = (0, 1),
     **settings: Any,
 ) -> Result:
     from ssal_cli.commands.compare import Protocol, arms_of, compare
 
-    protocol = Protocol(fspath(source), per_class, pool_size, rounds, budget, overrides_of(settings, "both"))
+    protocol = Protocol(
+        fspath(source),
+        per_class,
+        pool_size,
+        rounds,
+        budget,
+        overrides_of(settings, "both"),
+        fspath(test) if test else None,
+    )
     return compare(
         path_of(out),
         protocol,

@@ -91,15 +91,45 @@ class Project:
         return ask_oracle(project)
 
     @public
-    def evaluate(self, *, device: str = "auto") -> Result:
-        from ssal_cli.commands.evaluate import evaluate
+    def find(
+        self, text: str = "", *, like: Sequence[int | Location] = (), count: int = 20, **settings: Any
+    ) -> Result:
+        from ssal_cli.commands.find import find
 
-        return evaluate(self._open(), device)
+        return find(self._open(), text, [*map(str, like)], count, overrides_of(settings, "selection"))
 
     @public
-    def run(self, rounds: int, budget: int, strategy: str | type | None = None, **settings: Any) -> Result:
+    def goal(self, accuracy: float | None) -> Result:
+        """None gives the goal up."""
+        from ssal_cli.commands.goal import set_goal
+
+        return set_goal(self._open(), accuracy)
+
+    @public
+    def audit(self, count: int, *, replace: bool = False, device: str = "auto") -> Result:
+        from ssal_cli.commands.audit import draw_audit
+
+        return draw_audit(self._open(), count, replace, device)
+
+    @public
+    def evaluate(self, *, wanted: Sequence[float] = (), device: str = "auto") -> Result:
+        from ssal_cli.commands.evaluate import evaluate
+
+        return evaluate(self._open(), device, wanted)
+
+    @public
+    def run(
+        self,
+        rounds: int | None = None,
+        budget: int | None = None,
+        strategy: str | type | None = None,
+        **settings: Any,
+    ) -> Result:
+        """With a goal, `rounds` may be left out."""
         from ssal_cli.commands.run import run
 
+        if budget is None:
+            raise UsageError("run needs a budget: how many images to pick in a round.")
         return run(self._open(), rounds, budget, overrides_of(settings | {"strategy": strategy}, "both"))
 
     @public
@@ -113,6 +143,12 @@ class Project:
         from ssal_cli.commands.export import export_model
 
         return export_model(self._open(), path_of(out))
+
+    @public
+    def sort(self, out: Location, *, links: bool = False) -> Result:
+        from ssal_cli.commands.sort import export_sorted
+
+        return export_sorted(self._open(), path_of(out), links)
 
     @public
     def model(self, *, device: str = "auto") -> Model:

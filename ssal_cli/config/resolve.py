@@ -39,7 +39,7 @@ class Context:
 
     @classmethod
     def of(cls, state: State) -> "Context":
-        return cls(state.seed, state.remembered, state.count("pool"), state.side)
+        return cls(state.seed, state.remembered, state.count("pool") + state.waiting, state.side)
 
 
 NO_PROJECT = Context()

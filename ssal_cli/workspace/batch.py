@@ -7,6 +7,8 @@ import numpy as np
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.ingest.files import faulty_files
+from ssal_cli.project.catalog import Catalog
+from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
 from ssal_cli.sources.tables import format_table, read_table
 
@@ -58,9 +60,16 @@ def _edited(file: Path) -> bool:
 
 
 def eligible_rows(project: Project) -> np.ndarray:
-    """A mask over the pool. A copy of an audit image is out too, since its label would train the model."""
-    state, pool = project.state, project.pool
-    out = np.isin(pool.ids, [*state.labels, *state.skipped, *faulty_files(project)])
+    """A mask over the pool, of the images that may be picked."""
+    return answerable_rows(project.state, project.pool) & ~np.isin(project.pool.ids, faulty_files(project))
+
+
+def answerable_rows(state: State, pool: Catalog) -> np.ndarray:
+    """The same for any part of the pool, without a look at the files.
+
+    A copy of an audit image is out too, since its label would train the model.
+    """
+    out = np.isin(pool.ids, [*state.labels, *state.skipped, *state.gone, *state.goal.open_checks(state)])
     if state.audit:
         out |= np.isin(pool.pixel_digests, pool.pixel_digests[np.isin(pool.ids, list(state.audit))])
     return ~out

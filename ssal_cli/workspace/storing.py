@@ -27,6 +27,7 @@ from ssal_cli.project.store import Project
 from ssal_cli.training.config import TrainConfig
 from ssal_cli.workspace.encoded import Encoded
 from ssal_cli.workspace.fitting import Fit, Lesson
+from ssal_cli.workspace.goal_labels import drift_from_stored
 
 UNSEEN_LOGIT = -1e4
 """Of a class that has no label yet, and so no row in the head."""
@@ -63,9 +64,13 @@ def store_model(project: Project, run: Run, fit: Fit) -> ModelTrained:
     write_file(folder / WEIGHTS, weights)
     write_file(folder / DESCRIPTION, fit.classifier.description.model_dump_json(indent=2).encode())
 
-    predicted = np.bincount(fit.pool.logits.argmax(1).cpu().numpy(), minlength=len(lesson.classes))
+    guesses = fit.pool.logits.argmax(1).cpu().numpy()
+    predicted = np.bincount(guesses, minlength=len(lesson.classes))
     used = fit.pseudo_labels.used if fit.pseudo_labels else None
     on_cached_features = config.tune == "head" and not config.closed_form
+    drift = drift_from_stored(
+        project, run.encoded.catalog.ids, np.array(lesson.classes)[guesses], len(lesson.task.targets)
+    )
     with project.writing():
         event = ModelTrained(
             round=round_number,
@@ -74,6 +79,7 @@ def store_model(project: Project, run: Run, fit: Fit) -> ModelTrained:
             checksum=crc32(weights),
             classes=[state.classes.name(class_id) for class_id in lesson.classes],
             predicted=predicted.tolist(),
+            drift=drift,
             ssl=config.ssl,
             names=config.uses_names,
             labeled=len(lesson.task.targets),
