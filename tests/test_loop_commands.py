@@ -61,7 +61,9 @@ def test_six_commands(ssal, photos, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_reloaded_model_gives_the_saved_logits(ssal, photos, mode):
     ssal("init", photos, "--per-class", 2)
-    saved = arrays(ssal("train", *MODES[mode], "--set", "precision=float32")["embeddings"])
+    saved = arrays(
+        ssal("train", *MODES[mode], "--image-size", 16, "--set", "precision=float32")["embeddings"]
+    )
     again = api.Project(ssal.project).model().predict(sorted(photos.glob("*/*.png")), exact=True)
     np.testing.assert_allclose(again.logits, saved["logits"], atol=1e-3)
     np.testing.assert_allclose(again.novelty, saved["novelty"], atol=1e-3)

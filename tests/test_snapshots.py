@@ -46,7 +46,7 @@ def test_a_pick_that_was_answered_meanwhile_is_not_asked_again(ssal, photos, tmp
             save_elsewhere(ssal.project, tmp_path, waiting.pop())
 
     with listening(answer_meanwhile):
-        picked = ssal("select", "--budget", 50, *TINY, "--tune", "head")
+        picked = ssal("select", "--budget", 50, *TINY[:2], "--backbone", "resnet10t", *TINY[4:])
     assert not waiting and 30 <= len(picked["ids"]) <= 40
     assert ssal("status")["pending"] == len(picked["ids"])
 
