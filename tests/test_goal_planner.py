@@ -11,7 +11,7 @@ from ssal_cli.project.events import ClassesDeleted, ClassesMerged, ClassRenamed,
 from ssal_cli.project.evidence import Evidence
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.goal import pool_accuracy
-from ssal_cli.workspace.goal_asking import ask_next, note_guesses
+from ssal_cli.workspace.goal_asking import Ask, ask_next, note_guesses
 from ssal_cli.workspace.goal_labels import checked_labels
 
 NAMES = ["a", "b", "c"]
@@ -224,7 +224,7 @@ def test_no_attempt_begins_before_every_image_has_a_prediction(tmp_path):
     person = Person(tmp_path)
     part = Prediction(NAMES, person.prediction.logits[:300], np.zeros(300))
     assert ask_next(person.project, person.ids[:300], part, 20).kind == "teach"
-    assert ask_next(person.project, person.ids[:0], None, 20) == ("teach", 20, [])
+    assert ask_next(person.project, person.ids[:0], None, 20) == Ask("teach", 20, [])
     assert pool_accuracy(person.project, person.ids[:300], part)["estimate"] > 0.99
     person.commit(ImagesChanged(waiting=100))
     assert person.ask().kind == "teach" and person.most_wrong == 500
@@ -242,7 +242,7 @@ def test_skipped_images_count_as_wrong(tmp_path):
     person.save(skipped=range(41))
     assert "41 skipped images count as wrong" in person.shown["warning"]
     person.answer(range(41, 400))
-    assert person.most_wrong == 41 and person.ask() == ("teach", 0, [])
+    assert person.most_wrong == 41 and person.ask() == Ask("teach", 0, [])
     person.answer([0])
     assert person.ask().kind == "done"
 

@@ -47,8 +47,9 @@ def place_images(project: Project, root: Path, subfolders: Mapping[int, Path], l
                 (root / placed[-1]).symlink_to(file)
             else:
                 stored = images.read(row)
-                is_file = file and isinstance(stored, bytes)
-                (root / placed[-1]).write_bytes(stored if is_file else _as_png(stored, project.state.white))
+                if not (file and isinstance(stored, bytes)):
+                    stored = _as_png(stored, project.state.white)
+                (root / placed[-1]).write_bytes(stored)
             advance()
     return placed
 

@@ -1,6 +1,7 @@
 """What to ask next on the way to a goal."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -18,7 +19,8 @@ FEWEST = 5
 """Smaller batches are not worth a turn."""
 
 
-class Ask(NamedTuple):
+@dataclass(frozen=True)
+class Ask:
     kind: Literal["teach", "answer", "check", "done"]
     """`teach` leaves the choice of `count` images to a strategy. `answer` and `check` name them."""
     count: int
