@@ -1,5 +1,8 @@
 """Encoders give what timm's own models give, and fitted positions what the full size gives."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import timm
@@ -10,9 +13,13 @@ from support import MODES
 from torch.nn import functional as F
 
 from ssal_cli.compute.frozen import frozen
+from ssal_cli.config.presets import DINOV2_BASE, DINOV2_SMALL
 from ssal_cli.config.resolve import resolve
-from ssal_cli.encoders import positions, timm_models
+from ssal_cli.encoders import position_fit, positions, timm_models
 from ssal_cli.encoders.shapes import draw_shapes
+
+USERS_HUB = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"), "hub")
+"""Read before the tests get a home of their own."""
 
 
 def weights_of(name, file, seed=0):
@@ -59,7 +66,7 @@ def test_a_frozen_encoder_gives_the_same_features_on_several_cores(name):
 def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(timm_models, "FULL_SIZE", 64)
     for name, value in {"IMAGES": 64, "STEPS": 40, "RATE": 3e-3}.items():
-        monkeypatch.setattr(positions, name, value)
+        monkeypatch.setattr(position_fit, name, value)
     file, rng = weights_of("test_vit", tmp_path / "vit.safetensors"), np.random.default_rng(1)
     resampled, fitted = encoder_of("test_vit", 32, file), encoder_of("test_vit", 32, file, fitted=True)
     unseen = torch.stack([draw_shapes(32, rng) for _ in range(64)])
@@ -73,7 +80,7 @@ def test_fitted_positions_come_closer_to_the_full_size_and_are_kept(tmp_path, mo
     assert first < 0.9 * distance(resampled) and fitted.key != resampled.key
     before, after = resampled.load().body.state_dict(), fitted.load().body.state_dict()
     assert [name for name in before if not before[name].equal(after[name])] == ["pos_embed"]
-    monkeypatch.delattr(positions, "fit_positions")
+    monkeypatch.delattr(position_fit, "fit_positions")
     assert distance(fitted) == pytest.approx(first)
 
 
@@ -97,3 +104,22 @@ def test_replaced_weights_are_not_paired_with_the_old_head(ssal, tmp_path):
     ssal("train", *MODES["head"], "--backbone", "test_vit", "--weights", file, "--image-size", 16)
     weights_of("test_vit", file, seed=1)
     assert "not those that the model was trained with" in ssal.fails("evaluate", status=1)
+
+
+@pytest.mark.parametrize("name", [DINOV2_SMALL, DINOV2_BASE])
+def test_the_shipped_tables_fit_the_published_weights(name, monkeypatch):
+    (table,) = positions.SHIPPED.glob(f"{name}-112px-fitted-*.npy")
+    assert np.load(table).shape == (1, 1 + 8 * 8, encoder_of(name, 112).width)
+    file = next(USERS_HUB.glob(f"models--timm--{name}/snapshots/*/model.safetensors"), None)
+    if file is None:
+        pytest.skip(f"`ssal fetch --backbone {name}` downloads the weights that the rest needs")
+    monkeypatch.delattr(position_fit, "fit_positions")
+    rng = np.random.default_rng(1)
+    unseen = torch.stack([draw_shapes(112, rng) for _ in range(6)])
+
+    def features(size, fitted=False):
+        with encoder_of(name, size, file, fitted).embedding() as embed:
+            return embed(unseen)
+
+    wanted = features(224)
+    assert (features(112, fitted=True) - wanted).norm() < 0.97 * (features(112) - wanted).norm()

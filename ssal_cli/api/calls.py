@@ -13,6 +13,7 @@ from ssal_cli.common.errors import UsageError, explain
 from ssal_cli.common.settings import flatten
 from ssal_cli.compute.host import left_as_found
 from ssal_cli.config.overrides import Purpose, gather
+from ssal_cli.encoders.choose import backbone_name
 
 if TYPE_CHECKING:
     Location = str | PathLike[str]
@@ -69,4 +70,6 @@ def overrides_of(settings: Mapping[str, Any], purpose: Purpose) -> dict[str, Any
     for key, registry in (("ssl", methods.REGISTRY), ("strategy", strategies.REGISTRY)):
         if (chosen := given.pop(key, None)) is not None:
             given[key] = registry.name_of(chosen)
+    if "backbone" in given:
+        given["backbone"] = backbone_name(given["backbone"])
     return gather(path_of(file) if file else None, (), {}, purpose) | given

@@ -1,11 +1,19 @@
 """All that a stored model needs besides its weights. It names no training method and no setting of one."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ssal_cli.common.errors import SsalError
+from ssal_cli.encoders import open_encoder
 from ssal_cli.encoders.spec import EncoderSpec
 from ssal_cli.sources.decode import Decoding
+
+if TYPE_CHECKING:
+    from ssal_cli.encoders.base import Encoder
+
+HEAD_GRAPH, ENCODER_GRAPH = "graph.head", "graph.encoder"
+"""Among a model's weights, the bytes of ONNX graphs. A model may lack either."""
 
 
 class ImageInput(BaseModel):
@@ -30,6 +38,16 @@ class ImageInput(BaseModel):
     def from_scratch(self) -> bool:
         """Whether the encoder's features meant nothing before training."""
         return self.encoder.weights == "random" and self.tuning == "full"
+
+    def open_encoder(self) -> "Encoder":
+        """As it was before any tuning."""
+        encoder = open_encoder(self.encoder)
+        if self.weights_id not in (None, encoder.weights_id):
+            raise SsalError(
+                f"The weights of {self.encoder.name} ({self.encoder.weights}) are not those that the "
+                "model was trained with. Put those back, or run `ssal train` again."
+            )
+        return encoder
 
 
 class Description(BaseModel):

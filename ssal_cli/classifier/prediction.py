@@ -1,9 +1,8 @@
-"""What a model says about some images. It needs no torch."""
+"""What a model says about some images. It is copied beside exported models, so it needs only NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class Prediction:
     """The chance that the image is of none of the classes."""
 
     @classmethod
-    def by_class(cls, outputs: Sequence[str], logits: np.ndarray, novelty: np.ndarray) -> Self:
+    def by_class(cls, outputs: Sequence[str], logits: np.ndarray, novelty: np.ndarray) -> "Prediction":
         """A model from before a merge has several outputs for one class, of which the best one counts."""
         classes = list(dict.fromkeys(outputs))
         if len(classes) < len(outputs):

@@ -18,7 +18,7 @@ from ssal_cli.project.store import Project
 from ssal_cli.sources.locate import open_files
 from ssal_cli.sources.tables import format_table
 from ssal_cli.workspace.goal_labels import checked_labels
-from ssal_cli.workspace.predictions import predict_foreign, predict_own, with_close_calls_exact
+from ssal_cli.workspace.predictions import predict_as_exported
 from ssal_cli.workspace.replacing import require_unedited, write_unless_edited
 
 
@@ -59,9 +59,7 @@ def own_rows(project: Project, device: str = "auto") -> list[Row]:
     model, images = _newest_model(project), project.images
     faulty = faulty_files(project)
     catalog = images.only(np.setdiff1d(images.ids, faulty)) if faulty else images
-    prediction = with_close_calls_exact(
-        project, model, catalog, predict_own(project, model, catalog, device), device
-    )
+    prediction = predict_as_exported(project, model, catalog, device, own=True)
     return list(_rows(project, catalog.ids.tolist(), catalog.paths, prediction))
 
 
@@ -69,8 +67,7 @@ def _rows_of_files(project: Project, path: Path, device: str) -> list[Row]:
     model = _newest_model(project)
     with TemporaryDirectory() as scratch:
         catalog = _take(project, path, Path(scratch))
-        prediction = predict_foreign(project, model, catalog, device)
-        prediction = with_close_calls_exact(project, model, catalog, prediction, device)
+        prediction = predict_as_exported(project, model, catalog, device, own=False)
         return list(_rows(project, _own_ids(project, catalog), catalog.paths, prediction))
 
 

@@ -13,8 +13,8 @@ from ssal_cli.compute.devices import pick_device
 from ssal_cli.config import presets
 from ssal_cli.config.affordable import QUICKEST, affordable
 from ssal_cli.config.overrides import ENCODER_SETTINGS, SHARED_SETTINGS, STRATEGY, Overrides
-from ssal_cli.encoders import wide_resnet
-from ssal_cli.encoders.spec import PRETRAINED, RANDOM
+from ssal_cli.encoders import open_encoder
+from ssal_cli.encoders.spec import FULL_SIZE, PRETRAINED, RANDOM, WIDE_RESNET, EncoderSpec
 from ssal_cli.project.change import SettingValues
 from ssal_cli.project.state import State
 from ssal_cli.strategies.base import Strategy
@@ -60,8 +60,10 @@ def resolve(overrides: Overrides, context: Context = NO_PROJECT) -> TrainConfig:
         values["tune"] = "head"
     elif preset == "auto":
         values |= _chosen_encoder(given, context)
+    if "backbone" in given and context.side is not None:
+        values |= _own_size(given, values)
     recipe = presets.METHOD_VALUES_OF.get(preset, preset)
-    if wide_resnet.NAME.fullmatch((values | given)["backbone"]) and context.side is not None:
+    if WIDE_RESNET.fullmatch((values | given)["backbone"]) and context.side is not None:
         values["image_size"] = presets.FROM_SCRATCH["image_size"]
         if given.get("weights", PRETRAINED) in (PRETRAINED, RANDOM) and given.get("tune", "full") == "full":
             values |= flatten(presets.FROM_SCRATCH)
@@ -129,8 +131,9 @@ def _typed(overrides: Overrides) -> dict[str, Any]:
         given["method.da"] = checked(bool, **{"method.da": given["method.da"]})
     if given.get("weights", PRETRAINED) not in (PRETRAINED, RANDOM):
         given["weights"] = str(Path(given["weights"]).expanduser().absolute())
-    if "backbone" in given and Path(given["backbone"]).expanduser().is_file():
-        given["backbone"] = str(Path(given["backbone"]).expanduser().absolute())
+    path = Path(given.get("backbone", "")).expanduser()
+    if path.is_file() or ("/" in given.get("backbone", "") and path.is_dir()):
+        given["backbone"] = str(path.absolute())
     return given
 
 
@@ -147,6 +150,17 @@ def _chosen_encoder(given: Overrides, context: Context) -> dict[str, Any]:
         return {}
     choice = affordable(context.images, context.side, kind, given.get("image_size"))
     return {"backbone": choice.backbone, "image_size": choice.image_size}
+
+
+def _own_size(given: Overrides, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A named backbone's image size, unless the user or a preset that suits any size has set one."""
+    weights = given.get("weights", values.get("weights", PRETRAINED))
+    encoder = open_encoder(EncoderSpec(name=given["backbone"], size=FULL_SIZE, weights=weights))
+    if not encoder.trainable and given.get("tune", values["tune"]) != "head":
+        raise UsageError(f"{given['backbone']} cannot be tuned. Use --tune head.")
+    if "image_size" in given or (encoder.takes_any_size and given["preset"] != "auto"):
+        return {}
+    return {"image_size": size} if (size := encoder.native_size) else {}
 
 
 def _consistent(config: TrainConfig, context: Context) -> TrainConfig:

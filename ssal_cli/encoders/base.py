@@ -1,61 +1,62 @@
 """The contract of an encoder."""
 
+from __future__ import annotations
+
 import re
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from ssal_cli.common.cache import remembered_array
 from ssal_cli.common.errors import UsageError
-from ssal_cli.compute.devices import pick_precision
-from ssal_cli.compute.frozen import frozen
-from ssal_cli.encoders.identity import file_identity
-from ssal_cli.encoders.module import EncoderModule, at_size
+from ssal_cli.encoders.identity import file_identity, module_identity
 from ssal_cli.encoders.spec import RANDOM, EncoderSpec
 
 if TYPE_CHECKING:
-    import onnx
+    import torch
+    from torch import Tensor
 
-CPU = torch.device("cpu")
+    from ssal_cli.encoders.graph import OnnxModel
+    from ssal_cli.encoders.module import EncoderModule
+    from ssal_cli.encoders.runner import Embed, Runner
+
 LONGEST_NAME = 120
 """Of the name in a key, which has to fit a file's name."""
-
-Embed = Callable[[Tensor], Tensor]
-"""From N x 3 x s x s pixels between 0 and 255 to N float32 features."""
 
 
 class Encoder(ABC):
     """A network that gives one vector for an image. Creating one loads nothing.
 
-    A subclass writes `build` and `pretrained_identity`. An instance keeps what it has loaded for
-    embedding, so hold on to it, and several threads may embed with it at once.
+    A subclass needs only `build`. An instance keeps what it has loaded for embedding, so hold on to it, and
+    several threads may embed with it at once.
     """
 
     trainable = True
     """Whether `load` gives a module that LoRA or full tuning can train."""
     reads_text = False
     """Whether `embed_text` gives vectors that can be compared with those of images."""
+    half_precision = False
+    """Whether the module is known to work in 16 bits. If not, the precision `auto` means float32."""
+    takes_any_size = False
+    """Whether a preset's image size should hold against `native_size`."""
+    always_at_hand = False
+    """Whether ssal can open it by its name anywhere. If not, a trained model keeps its graph."""
 
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec = spec
-        self._loading = threading.RLock()
-        self._frozen_modules: dict[tuple[torch.device, torch.dtype], EncoderModule] = {}
 
     @abstractmethod
     def build(self, drop_path: float) -> EncoderModule:
         """A new module on the CPU, with the weights that the spec names. torch's generator is seeded."""
 
-    @abstractmethod
     def pretrained_identity(self) -> str:
         """A few letters and digits that change whenever the pretrained weights do."""
+        return module_identity(self._seeded_build())
 
     @cached_property
     def key(self) -> str:
@@ -65,21 +66,28 @@ class Encoder(ABC):
         """
         name = re.sub(r"[^\w.+-]", "--", self._name_in_key(), flags=re.ASCII)[-LONGEST_NAME:]
         fitted = "-fitted" if self.spec.fitted else ""
-        return f"{name}-{self.spec.size}px{fitted}-{self._identity()}"
+        return f"{name}-{self.spec.size}px{fitted}-{self.weights_id}"
 
-    @property
+    @cached_property
     def weights_id(self) -> str:
         """The part of the key that changes with the weights."""
-        return self._identity()
+        if self.spec.weights_file:
+            return file_identity(Path(self.spec.weights_file))
+        return RANDOM if self.spec.weights == RANDOM else self.pretrained_identity()
 
     @cached_property
     def width(self) -> int:
         """The length of a feature vector."""
-        return int(remembered_array(f"encoders/{self.key}.npz", lambda: np.array(self._measure_width())))
+        return int(remembered_array(f"encoders/{self.key}.npz", lambda: np.array(self._seeded_build().width)))
 
     @property
     def native_size(self) -> int | None:
         """The image size to use when the user names none, or None to leave that to the preset."""
+        return None
+
+    @property
+    def timm_name(self) -> str | None:
+        """What `timm.create_model` calls the body of this encoder's module, if timm has it."""
         return None
 
     @property
@@ -91,26 +99,33 @@ class Encoder(ABC):
         """Download all that this encoder needs, so that it works without a connection from then on."""
         self._seeded_build()
 
-    def load(self, drop_path: float = 0, seed: int = 0, device: torch.device = CPU) -> EncoderModule:
+    def load(self, drop_path: float = 0, seed: int = 0, device: torch.device | None = None) -> EncoderModule:
         """A new module on the CPU, to train or export. `device` does any work that is needed only once."""
         return self._seeded_build(drop_path, seed)
 
-    @contextmanager
     def embedding(
-        self, device: torch.device = CPU, precision: str = "auto", exact: bool = False
-    ) -> Iterator[Embed]:
+        self,
+        device: torch.device | None = None,
+        precision: str = "auto",
+        exact: bool = False,
+        tuned: EncoderModule | None = None,
+    ) -> AbstractContextManager[Embed]:
         """A function from square images of any size to their features, which it returns on the host.
 
-        `precision` is the setting of that name: `auto` takes the fastest means on this machine.
-        With `exact` everything is computed in float32, as an exported model does.
+        `precision` is the setting of that name: `auto` takes the fastest means on this machine. With `exact`
+        everything is computed in float32, as an exported model does. `tuned` is a module from `load` that
+        has been trained since, with or without LoRA. A copy of it is used in place of the encoder's weights.
         """
-        with self._embedding(device, "float32" if exact else precision) as embed:
-            yield lambda pixels: embed(at_size(pixels.to(device), self.spec.size)).cpu()
+        from ssal_cli.encoders.runner import Runner
 
-    def onnx(self) -> "onnx.ModelProto | None":
-        """The float32 graph from `pixels` (floats from 0 to 255, at the spec's size) to `features`.
+        runner = Runner(self, tuned) if tuned is not None else self._runner
+        return runner.embedding(device, "float32" if exact else precision)
 
-        None where it could only be had by tracing the module that `load` gives.
+    def onnx(self, int8: bool = False, tuned: EncoderModule | None = None) -> OnnxModel | None:
+        """The graph from `pixels` (floats from 0 to 255, at the spec's size) to `features`.
+
+        None where it could only be had by tracing a module. `int8` allows products in 8 bits, for ONNX
+        Runtime alone. The weights of `tuned`, which has no LoRA layers, replace the encoder's.
         """
         return None
 
@@ -123,31 +138,20 @@ class Encoder(ABC):
         """The factor that turns the cosine between an image and a text into a logit."""
         raise self._reads_no_text()
 
-    def _embedding(self, device: torch.device, precision: str) -> AbstractContextManager[Embed]:
-        """As `embedding`, for floats on the device that already have the spec's size."""
-        dtype = pick_precision(device, precision)
-        with self._loading:
-            if (device, dtype) not in self._frozen_modules:
-                module = self.load(device=device).to(device)
-                module.body.to(dtype)
-                self._frozen_modules[device, dtype] = module
-        return frozen(self._frozen_modules[device, dtype])
+    @cached_property
+    def _runner(self) -> Runner:
+        from ssal_cli.encoders.runner import Runner
+
+        return Runner(self)
 
     def _seeded_build(self, drop_path: float = 0, seed: int = 0) -> EncoderModule:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return self.build(drop_path)
+        from ssal_cli.encoders.module import seeded
 
-    def _measure_width(self) -> int:
-        return self._seeded_build().width
+        with seeded(seed):
+            return self.build(drop_path)
 
     def _name_in_key(self) -> str:
         return self.spec.name
-
-    def _identity(self) -> str:
-        if self.spec.weights_file:
-            return file_identity(Path(self.spec.weights_file))
-        return RANDOM if self.spec.weights == RANDOM else self.pretrained_identity()
 
     def _load_weights_file(self, body: torch.nn.Module) -> None:
         """timm's reader unpickles tensors alone."""
@@ -161,6 +165,9 @@ class Encoder(ABC):
     def _wrong_file(self, error: Exception) -> UsageError:
         spec = self.spec
         return UsageError(f"{spec.weights} does not hold plain weights of {spec.name}: {str(error)[:300]}")
+
+    def _wrong_size(self, reason: object) -> UsageError:
+        return UsageError(f"{self.spec.name} cannot take images of {self.spec.size} pixels: {reason}")
 
     def _reads_no_text(self) -> UsageError:
         return UsageError(f"{self.spec.name} cannot read text. timm/ViT-B-16-SigLIP2 is one that can.")

@@ -1,24 +1,25 @@
 """DINOv2, the default encoder: timm's model for training, and a graph of our own for embedding."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
-from safetensors import SafetensorError, safe_open
 
-from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.encoders import hub, positions
-from ssal_cli.encoders.base import CPU
 from ssal_cli.encoders.hub import HubFile
-from ssal_cli.encoders.module import IMAGENET_DEVIATION, IMAGENET_MEAN
-from ssal_cli.encoders.runtime import GraphEncoder
+from ssal_cli.encoders.pixels import IMAGENET_DEVIATION, IMAGENET_MEAN
 from ssal_cli.encoders.spec import PRETRAINED, RANDOM, EncoderSpec
 from ssal_cli.encoders.timm_models import SAFE_WEIGHTS, TimmEncoder
+from ssal_cli.encoders.weights import Weights
 
 if TYPE_CHECKING:
-    import onnx
+    from ssal_cli.encoders.graph import OnnxModel
+    from ssal_cli.encoders.module import EncoderModule
 
 PATCH, TAG = 14, ".lvd142m"
 
@@ -28,12 +29,14 @@ class Release(NamedTuple):
     width: int
     depth: int
     file_size: int | None
+    huge_tokens: tuple[str, ...] | None
+    """The only layers in which the published weights make a few tokens huge, if that has been measured."""
 
 
 RELEASES = [
-    Release("vit_small_patch14_dinov2", 384, 12, 88_240_510),
-    Release("vit_base_patch14_dinov2", 768, 12, 346_334_872),
-    Release("vit_large_patch14_dinov2", 1024, 24, None),
+    Release("vit_small_patch14_dinov2", 384, 12, 88_240_510, ()),
+    Release("vit_base_patch14_dinov2", 768, 12, 346_334_872, ("fc2",)),
+    Release("vit_large_patch14_dinov2", 1024, 24, None, None),
 ]
 
 
@@ -42,23 +45,45 @@ def release_of(name: str) -> Release | None:
     return next((release for release in RELEASES if release.architecture == architecture), None)
 
 
-class Dinov2(GraphEncoder, TimmEncoder):
+class Dinov2(TimmEncoder):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec)
         release = release_of(spec.name)
         assert release
         self._release = release
 
+    @cached_property
+    def width(self) -> int:
+        return self._release.width
+
+    @property
+    def native_size(self) -> None:
+        """It was last trained at 518 pixels, but the presets know what is worth the time."""
+        return None
+
     @property
     def download_bytes(self) -> int | None:
         return hub.missing_bytes(self._usual_file()) if self.spec.weights == PRETRAINED else 0
 
     def fetch(self) -> None:
-        if not self._has_graph:  # Finding that out downloads the weights.
+        if self._weights is None:  # Finding that out downloads them.
             super().fetch()
 
-    def _measure_width(self) -> int:
-        return self._release.width
+    def onnx(self, int8: bool = False, tuned: EncoderModule | None = None) -> OnnxModel | None:
+        if self.spec.size < PATCH:
+            raise self._wrong_size(f"a patch has {PATCH}.")
+        if tuned is not None:
+            state = tuned.body.state_dict()
+            return self._graph(lambda name: state[name].numpy(), state["pos_embed"].numpy(), int8, None)
+        if self._weights is None:
+            return None
+        if self.spec.fitted:
+            table = self._fitted_positions()
+        else:
+            table = positions.resampled(self._weights("pos_embed"), 1, self.spec.size // PATCH)
+        return self._graph(
+            self._weights, table, int8, None if self.spec.weights_file else self._release.huge_tokens
+        )
 
     def _usual_file(self) -> HubFile:
         return HubFile(f"timm/{self._release.architecture}{TAG}", SAFE_WEIGHTS, self._release.file_size)
@@ -67,51 +92,34 @@ class Dinov2(GraphEncoder, TimmEncoder):
     def _pretrained_file(self) -> Path:
         return self._usual_file().fetch()
 
-    @property
-    def _file(self) -> Path:
-        return Path(self.spec.weights_file or self._pretrained_file)
-
     @cached_property
-    def _has_graph(self) -> bool:
+    def _weights(self) -> Weights | None:
         """A user's file in another format or layout is left to timm, which converts or refuses it."""
         if self.spec.weights == RANDOM:
-            return False
-        file, release = self._file, self._release
+            return None
+        file = self.spec.weights_file
+        weights = Weights(Path(file), self._wrong_file) if file else Weights(self._pretrained_file)
         try:
-            with safe_open(file, "pt") as weights:
-                last = weights.get_slice(f"blocks.{release.depth - 1}.ls2.gamma").get_shape()
-                foreign = {"mask_token", "register_tokens", "reg_token"} & set(weights.keys())
-        except (OSError, SafetensorError) as error:
-            if self.spec.weights_file:
-                return False
-            raise SsalError(
-                f"{file.resolve()} is damaged ({error}). Delete it to download it again."
-            ) from None
-        return last == [release.width] and not foreign
+            dtype, shape = weights.kind(f"blocks.{self._release.depth - 1}.ls2.gamma")
+        except UsageError:
+            return None
+        foreign = {"mask_token", "register_tokens", "reg_token"} & set(weights.names())
+        return weights if dtype in ("F32", "F16") and shape == [self.width] and not foreign else None
 
-    def _graph(self, int8: bool) -> "onnx.ModelProto":
-        from ssal_cli.encoders.graph import Graph
-        from ssal_cli.encoders.transformer import Transformer
+    def _graph(
+        self,
+        weights: Callable[[str], np.ndarray],
+        table: np.ndarray,
+        int8: bool,
+        huge_tokens: tuple[str, ...] | None,
+    ) -> OnnxModel:
+        from ssal_cli.encoders.graph import PIXELS, Graph
+        from ssal_cli.encoders.transformer import EVERY_LAYER, Transformer
 
-        size, graph = self.spec.size, Graph(int8, by_token=self._release.width > 384)
-        if size < PATCH:
-            raise UsageError(f"{self.spec.name} cannot take images of {size} pixels: a patch has {PATCH}.")
-        with safe_open(self._file, "pt") as file:
-
-            def weights(name: str) -> np.ndarray:
-                try:
-                    return file.get_tensor(name).float().numpy()
-                except SafetensorError as error:
-                    raise self._wrong_file(error) from None
-
-            if self.spec.fitted:
-                table = self._fitted_positions(CPU).copy()
-            else:
-                table = positions.resampled(torch.tensor(weights("pos_embed")), 1, size // PATCH).numpy()
-            # The class token is a constant, so it is added to an empty first token with its position.
-            table[:, :1] += weights("cls_token")
-            layers = Transformer(graph, weights, layer_scale=True)
-            patches = layers.patches(graph.standardize("pixels", IMAGENET_MEAN, IMAGENET_DEVIATION))
-            tokens = graph.node("Add", graph.node("Pad", patches, np.array([0, 1, 0, 0, 0, 0])), table)
-            features = graph.node("Flatten", layers.blocks(tokens, self._release.depth, only=0))
-        return graph.model("pixels", (3, size, size), features, layers.width)
+        graph, by_token = Graph("dinov2", int8), EVERY_LAYER if huge_tokens is None else huge_tokens
+        layers = Transformer(graph, weights, table.shape[1], layer_scale=True, by_token=by_token)
+        patches = layers.patches(graph.standardize(PIXELS, IMAGENET_MEAN, IMAGENET_DEVIATION))
+        # The class token is a constant, so it is added to an empty first token with its position.
+        table = np.concatenate([table[:, :1] + weights("cls_token"), table[:, 1:]], 1)
+        tokens = graph.node("Add", graph.node("Pad", patches, np.array([0, 1, 0, 0, 0, 0])), table)
+        return graph.encoder(self.spec.size, layers.blocks(tokens, self._release.depth, only=0), self.width)

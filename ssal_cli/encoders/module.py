@@ -1,20 +1,22 @@
 """A backbone behind the preprocessing that it expects."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ssal_cli.compute.devices import autocast
+from ssal_cli.encoders.pixels import resizing
 
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
-
-def resizing(side: int, size: int) -> Tensor:
-    """Bicubic resizing as a matrix. It is quicker, and exact in runtimes that have no antialiasing."""
-    identity = torch.eye(side)[None, None]
-    return F.interpolate(identity, (size, side), mode="bicubic", antialias=side > size)[0, 0]
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """So that layers without stored weights start the same each time. The caller's generator is kept."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def at_size(pixels: Tensor, size: int) -> Tensor:
@@ -22,7 +24,7 @@ def at_size(pixels: Tensor, size: int) -> Tensor:
     side, pixels = pixels.shape[-1], pixels.float()
     if side == size:
         return pixels
-    matrix = resizing(side, size).to(pixels.device)
+    matrix = torch.from_numpy(resizing(side, size)).to(pixels.device)
     resized = matrix @ pixels @ matrix.T
     return resized.round_().clamp_(0, 255) if side > size else resized
 
@@ -34,10 +36,20 @@ class EncoderModule(nn.Module):
     deviation: Tensor
 
     def __init__(
-        self, body: nn.Module, size: int, mean: tuple[float, ...], deviation: tuple[float, ...]
+        self,
+        body: nn.Module,
+        size: int,
+        mean: Sequence[float],
+        deviation: Sequence[float],
+        channels_last: bool = False,
     ) -> None:
+        """`body` gets pixels from 0 to 1, less `mean`, over `deviation`, at `size`.
+
+        `channels_last` is quicker, but breaks code that takes a `view` of a convolution's output.
+        """
         super().__init__()
-        self.body, self.size = body.to(memory_format=torch.channels_last), size  # type: ignore[call-overload]
+        self._channels_last = channels_last
+        self.body, self.size = body.to(memory_format=self._layout), size  # type: ignore[call-overload]
         self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("deviation", 255 * torch.tensor(deviation).view(-1, 1, 1))
         self._resizings: dict[tuple[int, torch.device], Tensor] = {}
@@ -57,14 +69,18 @@ class EncoderModule(nn.Module):
         for layer in self._attention:
             # In bfloat16 the CPU's fused kernel is 3 times slower than two products, and 7 with gradient.
             layer.fused_attn = not (images.is_cpu and half)
-        return self.body(images.to(precision, memory_format=torch.channels_last)).float()
+        return self.body(images.to(precision, memory_format=self._layout)).float()
+
+    @property
+    def _layout(self) -> torch.memory_format:
+        return torch.channels_last if self._channels_last else torch.contiguous_format
 
     def _resize(self, images: Tensor) -> Tensor:
         key = side, device = images.shape[-1], images.device
         if side == self.size:
             return images
         if key not in self._resizings:
-            self._resizings[key] = resizing(side, self.size).to(device)
+            self._resizings[key] = torch.from_numpy(resizing(side, self.size)).to(device)
         with autocast(device, torch.float32):
             return self._resizings[key] @ images @ self._resizings[key].T
 

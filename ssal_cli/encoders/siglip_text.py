@@ -9,11 +9,13 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
+from torch.nn import functional as F
 
 from ssal_cli.common.errors import SsalError
 from ssal_cli.common.progress import track
 from ssal_cli.encoders.graph import Graph
-from ssal_cli.encoders.runtime import Session, int8_is_faster
+from ssal_cli.encoders.runner import int8_is_faster
+from ssal_cli.encoders.runtime import Session
 from ssal_cli.encoders.transformer import Transformer
 from ssal_cli.encoders.weights import Weights
 
@@ -52,20 +54,24 @@ class TextTower:
             ) from None
         self._tokenizer.enable_truncation(length)
 
-        graph = Graph(int8_is_faster(), by_token=True)
-        layers = Transformer(graph, self._layer_weights, layer_scale=False, gelu="tanh")
+        graph = Graph("text", int8_is_faster())
+        layers = Transformer(graph, self._layer_weights, length, gelu="tanh")
         last = layers.blocks("tokens", weights.count("transformer.resblocks"), only=length - 1)
-        vectors = graph.node("Flatten", layers.linear(last, "text_projection"))
-        self._session = Session(graph.model("tokens", (length, width), vectors, width), batch=1)
+        outputs = {"vectors": (layers.linear(last, "text_projection"), (width,))}
+        self._session = Session(graph.model("tokens", (length, width), outputs))
 
     def embed(self, texts: Sequence[str]) -> Tensor:
-        vectors = torch.empty(len(texts), self._positions.shape[1])
-        with self._session.running() as run, track("Reading the texts", len(texts)) as advance:
+        """Of length 1."""
+        vectors = np.empty((len(texts), self._positions.shape[1]), np.float32)
+        with (
+            self._session.running(torch.get_num_threads()) as run,
+            track("Reading the texts", len(texts)) as advance,
+        ):
             for start in range(0, len(texts), BATCH):
                 chosen = texts[start : start + BATCH]
-                vectors[start : start + BATCH] = run(torch.from_numpy(np.stack([*map(self._tokens, chosen)])))
+                (vectors[start : start + BATCH],) = run(np.stack([self._tokens(text) for text in chosen]))
                 advance(len(chosen))
-        return vectors
+        return F.normalize(torch.from_numpy(vectors))
 
     def _tokens(self, text: str) -> np.ndarray:
         """The model attends to the padding, and reads its answer from the last place."""

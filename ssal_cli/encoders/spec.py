@@ -1,8 +1,13 @@
 """What names an encoder. Importing this loads nothing heavy."""
 
+import re
+
 from ssal_cli.common.settings import Settings
 
 PRETRAINED, RANDOM = "pretrained", "random"
+WIDE_RESNET = re.compile(r"wrn[-_](\d+)[-_]([1-9]\d?)", re.IGNORECASE)
+IN_MEMORY = "in-memory:"
+"""How the name of a module from a notebook starts."""
 FULL_SIZE = 224
 """The size whose features a fitted position table imitates."""
 

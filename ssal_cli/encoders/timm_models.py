@@ -1,22 +1,28 @@
 """Any of timm's models."""
 
+from __future__ import annotations
+
 import inspect
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
+from ssal_cli.common.cache import remembered_array
 from ssal_cli.common.errors import SsalError, UsageError, unknown
 from ssal_cli.common.progress import note
 from ssal_cli.encoders import hub, positions
-from ssal_cli.encoders.base import CPU, Encoder
+from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.hub import HubFile
 from ssal_cli.encoders.identity import text_identity
-from ssal_cli.encoders.module import EncoderModule, is_plain_transformer
 from ssal_cli.encoders.spec import FULL_SIZE, PRETRAINED, RANDOM
+
+if TYPE_CHECKING:
+    import torch
+
+    from ssal_cli.encoders.module import EncoderModule
 
 SAFE_WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 """timm reads the second with torch's `weights_only`."""
@@ -25,9 +31,23 @@ SAFE_WEIGHTS, PICKLED_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 class TimmEncoder(Encoder):
     """Named as timm names it, as `timm/NAME`, or as another hub repository or folder in timm's format."""
 
+    half_precision = takes_any_size = always_at_hand = True
+
+    @property
+    def native_size(self) -> int | None:
+        """Remembered, since importing timm takes seconds."""
+
+        def published() -> np.ndarray:
+            return np.array(self._outline().pretrained_cfg["input_size"][-1])
+
+        if self.spec.weights == RANDOM:
+            return None
+        if self.timm_name.startswith("local-dir:"):
+            return int(published())
+        return int(remembered_array(f"encoders/size-{text_identity(self.timm_name)}.npz", published))
+
     @property
     def timm_name(self) -> str:
-        """What `timm.create_model` calls this model."""
         name = self.spec.name
         if ":" in name or "/" not in name:
             return name
@@ -47,21 +67,30 @@ class TimmEncoder(Encoder):
         return hub.identity_of(file) if file else text_identity(str(self._published_config().url))
 
     def build(self, drop_path: float) -> EncoderModule:
-        model = self._create(drop_path)
-        config, size = model.pretrained_cfg, self.spec.size
-        try:
-            return EncoderModule(model, size, config["mean"], config["std"])
-        except (AssertionError, RuntimeError) as error:
-            raise UsageError(f"{self.spec.name} cannot take images of {size} pixels: {error}") from None
+        from ssal_cli.encoders.module import EncoderModule
 
-    def load(self, drop_path: float = 0, seed: int = 0, device: torch.device = CPU) -> EncoderModule:
+        model = self._create(drop_path)
+        config = model.pretrained_cfg
+        try:
+            return EncoderModule(model, self.spec.size, config["mean"], config["std"], channels_last=True)
+        except (AssertionError, RuntimeError) as error:
+            raise self._wrong_size(error) from None
+
+    def load(self, drop_path: float = 0, seed: int = 0, device: torch.device | None = None) -> EncoderModule:
+        import torch
+
+        from ssal_cli.encoders.module import is_plain_transformer
+
         module = super().load(drop_path, seed, device)
         if self.spec.fitted and is_plain_transformer(module.body):
             module.body.get_parameter("pos_embed").data = torch.from_numpy(self._fitted_positions(device))
         return module
 
-    def fit_positions(self, device: torch.device = CPU) -> np.ndarray:
+    def fit_positions(self, device: torch.device | None = None) -> np.ndarray:
         """The position table for the spec's size, computed afresh. It takes minutes on a CPU."""
+        import torch
+
+        from ssal_cli.encoders.position_fit import fit_positions
 
         def at(size: int) -> EncoderModule:
             return type(self)(self.spec.model_copy(update={"size": size}))._seeded_build()
@@ -69,9 +98,9 @@ class TimmEncoder(Encoder):
         small = at(self.spec.size)
         native = small.body.pretrained_cfg["input_size"][-1]  # type: ignore[index]
         published = at(native).body.get_parameter("pos_embed")  # type: ignore[arg-type]
-        return positions.fit_positions(small, at(FULL_SIZE), published, device).numpy()
+        return fit_positions(small, at(FULL_SIZE), published, device or torch.device("cpu")).numpy()
 
-    def _fitted_positions(self, device: torch.device) -> np.ndarray:
+    def _fitted_positions(self, device: torch.device | None = None) -> np.ndarray:
         return positions.stored_table(self.key, lambda: self.fit_positions(device))
 
     def _name_in_key(self) -> str:
@@ -125,6 +154,18 @@ class TimmEncoder(Encoder):
             return f"local-dir:{HubFile(place, 'config.json').fetch().parent}"
         return self.timm_name
 
+    def _outline(self) -> Any:
+        """The model as published, without any weights."""
+        import timm
+        import torch
+
+        name = self._local_name()
+        try:
+            with torch.device("meta"):
+                return timm.create_model(name)
+        except Exception as error:  # Anything that a folder's description can cause.
+            raise UsageError(f"timm cannot build {self.spec.name}: {error}") from None
+
     def _create(self, drop_path: float) -> Any:
         import timm
 
@@ -135,12 +176,11 @@ class TimmEncoder(Encoder):
                 options["pretrained_cfg_overlay"] = {"file": str(file), "source": "", "custom_load": False}
             else:
                 note(f"{name} comes from {self._published_config().url}, which is downloaded once.")
+        # Only the class says which of these options a model takes.
+        accepted = inspect.signature(type(self._outline())).parameters
+        wanted = {"img_size": spec.size, "drop_path_rate": drop_path}
+        options |= {key: value for key, value in wanted.items() if key in accepted}
         try:
-            # Only the class says which of these options a model takes.
-            with torch.device("meta"):
-                accepted = inspect.signature(type(timm.create_model(name))).parameters
-            wanted = {"img_size": spec.size, "drop_path_rate": drop_path}
-            options |= {key: value for key, value in wanted.items() if key in accepted}
             return timm.create_model(name, **options)
         except Exception as error:  # Anything from the file's reader or the model.
             if spec.weights_file:

@@ -1,15 +1,12 @@
 """Wide residual networks (Zagoruyko and Komodakis, 2016), as semi-supervised papers use them."""
 
-import re
-
 from torch import Tensor, nn
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.module import EncoderModule
-from ssal_cli.encoders.spec import PRETRAINED
+from ssal_cli.encoders.spec import PRETRAINED, WIDE_RESNET
 
-NAME = re.compile(r"wrn[-_](\d+)[-_]([1-9]\d?)", re.IGNORECASE)
 FOUR_STAGE_DEPTH = 37
 
 
@@ -53,15 +50,17 @@ class WideResNet(nn.Sequential):
 
 
 class WideResNetEncoder(Encoder):
+    half_precision = always_at_hand = True
+
     def build(self, drop_path: float) -> EncoderModule:
-        match = NAME.fullmatch(self.spec.name)
+        match = WIDE_RESNET.fullmatch(self.spec.name)
         assert match
         body = WideResNet(*map(int, match.groups()))
         if self.spec.weights == PRETRAINED:
             raise self._never_pretrained()
         if self.spec.weights_file:
             self._load_weights_file(body)
-        return EncoderModule(body, self.spec.size, (0.5,) * 3, (0.25,) * 3)
+        return EncoderModule(body, self.spec.size, (0.5,) * 3, (0.25,) * 3, channels_last=True)
 
     def pretrained_identity(self) -> str:
         raise self._never_pretrained()

@@ -7,7 +7,8 @@ from torch import Tensor
 from ssal_cli.common.errors import UsageError
 from ssal_cli.compute.devices import upload
 from ssal_cli.data.passes import pass_size, shrink
-from ssal_cli.encoders.base import CPU, Encoder
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.runner import CPU
 
 
 def embed_pixels(

@@ -7,14 +7,15 @@ from torch.testing import assert_close
 
 from ssal_cli.compute.host import left_as_found
 from ssal_cli.encoders import open_encoder
+from ssal_cli.encoders.choose import backbone_name
 from ssal_cli.encoders.spec import EncoderSpec
 from ssal_cli.testing.contract import require, rule
 
 
 @left_as_found()
 def check_encoder(backbone: Any, image_size: int) -> None:
-    """`backbone` is anything that the setting of that name takes."""
-    spec = EncoderSpec(name=backbone, size=image_size)
+    """`backbone` is a name that the setting takes, a class or a torch module."""
+    spec = EncoderSpec(name=backbone_name(backbone), size=image_size)
     encoder, again = open_encoder(spec), open_encoder(spec)
     generator = torch.Generator().manual_seed(0)
     pixels = torch.randint(256, (3, 3, image_size, image_size), generator=generator).float()
