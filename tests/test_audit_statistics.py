@@ -64,14 +64,15 @@ def test_audits_of_a_skewed_pool_are_unbiased_and_their_intervals_hold(sizes, an
         rows, sample = audited(rng, guesses, sizes, answered)
         prediction = Prediction(names.tolist(), np.eye(4)[guesses[rows]], np.zeros(len(rows)))
         scores = class_scores(prediction, names[truth[rows]].tolist(), sample, drawn_by_these=True)
-        counts = [class_count(name, names[truth[rows]], sample, 0, 0) for name in names]
         accuracy = sample.share(right[rows])
         covered.append([holds(accuracy, right.mean())])
         for number, name in enumerate(names):
+            own, given = truth == number, guesses == number
             covered[-1] += [
-                holds(scores[name]["precision"], right[guesses == number].mean()),
-                holds(scores[name]["recall"], right[truth == number].mean()),
-                holds(counts[number], (truth == number).sum()),
+                holds(scores[name]["precision"], right[given].mean()),
+                holds(scores[name]["recall"], right[own].mean()),
+                holds(class_count(own[rows], sample), own.sum()),
+                holds(class_count(own[rows], sample, given[rows], given.sum()), own.sum()),
             ]
         estimates.append(
             [accuracy["estimate"], np.ptp(accuracy["interval"]), sample.weights[guesses[rows] == 3].sum()]

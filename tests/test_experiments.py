@@ -152,9 +152,9 @@ def test_the_best_is_named_only_beyond_the_noise():
 def test_all_runs_are_scored_on_the_same_images_that_none_could_pick(ssal, photos, tmp_path, monkeypatch):
     splits = []
 
-    def result(project, history, original=compare._result):
+    def result(project, scores, original=compare._result):
         splits.append((set(project.pool.paths), tuple(project.test_set.paths)))
-        return original(project, history)
+        return original(project, scores)
 
     monkeypatch.setattr(compare, "_result", result)
     command = ("compare", photos, "--strategy", "margin", "--seeds", "0,1", "--budget", 4, *TINY)

@@ -33,6 +33,7 @@ class Study:
         add("--strategy", default="coreset,alphamix,activeft,noise", help="strategies, beside random")
         add("--per-class", default=per_class, help="first labels a class; 1,2 runs both")
         add("--seeds", default="0,1,2", help="each draws its own first labels")
+        add("--preset", default="fast", help="a fixed recipe, so that tables of any pool size compare")
         add("--shard", default="0/1", help="I/N does one of N shares")
         add("--pool-size", type=int, help="use a random subset of the pool")
         self.options, self._passed_on = parser.parse_known_args()
@@ -46,15 +47,18 @@ class Study:
         options, name = self.options, Path(self.options.source).stem
         folder = options.out / f"{name}-{per_class}-per-class"
         budget = self._budget(folder, per_class)
-        given = {key: getattr(options, key) for key in ("ssl", "strategy", "seeds", "shard", "pool_size")}
+        keys = ("ssl", "strategy", "seeds", "preset", "shard", "pool_size")
+        given = {key: getattr(options, key) for key in keys}
         given |= {"per_class": per_class, "budget": budget, "out": folder}
         command = [sys.executable, "-m", "ssal_cli", "compare", options.source, "--fa", "--json"]
         command += [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value is not None]
         done = subprocess.run([*command, *more, *self._passed_on], stdout=subprocess.PIPE, check=False)
         if done.returncode:
             sys.exit(done.returncode)
-        print(f"{name}, {budget} labels and then {budget} more, seeds {options.seeds}. Accuracy in %.\n")
-        if missing := json.loads(done.stdout)["missing"]:
+        result = json.loads(done.stdout)
+        print(f"{name}, {budget} labels and then {budget} more, seeds {options.seeds}. Accuracy in %.")
+        print(f"{result['caption']}\n")
+        if missing := result["missing"]:
             print(f"Incomplete: {len(missing)} runs are missing. Run again when all shards have ended.\n")
         return folder
 

@@ -3,29 +3,30 @@
 import json
 import shutil
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 from common import Scores, Study, family
 from filelock import FileLock, Timeout
 
 from ssal_cli import api
+from ssal_cli.commands.compare import Protocol, start_run
 from ssal_cli.common.files import write_file
 from ssal_cli.reporting.runs import PROTOCOL, Arm, read_run, run_file
-from ssal_cli.sources.tables import format_table
 
 
 def cross(folder: Path, arm: Arm, seed: int, result: Path) -> None:
     """Train on the labels that a run ended with, with re-alignment the other way."""
     protocol, work = json.loads((folder / PROTOCOL).read_text()), result.with_suffix("")
     if not (work / "journal.jsonl").exists():
-        start = {key: protocol[key] for key in ("per_class", "pool_size")}
-        api.init(protocol["source"], work, seed=seed, **start)
-    events = [each for each in read_run(run_file(folder, arm, seed))["journal"] if each["event"] == "labels"]
-    answers = [pair for event in events for pair in event["labels"]]
-    (work / "picks.csv").write_bytes(format_table(("ssal_id", "label"), answers))
+        start_run(work, Protocol(**{each.name: protocol[each.name] for each in fields(Protocol)}), seed)
+    journal = read_run(run_file(folder, arm, seed))["journal"]
     project = api.Project(work)
-    project.label(work / "picks.csv")
-    settings = {key: value for key, value in protocol["overrides"].items() if not key.startswith("strategy.")}
+    project.label(
+        {image: name for each in journal if each["event"] == "labels" for image, name in each["labels"]}
+    )
+    given = protocol["encoder"] | protocol["overrides"]
+    settings = {key: value for key, value in given.items() if not key.startswith("strategy.")}
     scores = project.run(rounds=0, budget=1, **settings, ssl=arm.ssl, fa=not arm.fa)
     write_file(result, json.dumps(scores).encode())
     shutil.rmtree(work)

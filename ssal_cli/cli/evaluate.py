@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ssal_cli.cli.goal import progress_lines
 from ssal_cli.cli.options import DEFAULT_PROJECT, Device, Json, ProjectFolder
 from ssal_cli.cli.output import show, table
 from ssal_cli.common.errors import UsageError
@@ -63,6 +64,12 @@ def evaluate(
 
 
 def show_scores(result: "Evaluated", as_json: bool) -> None:
+    standing = [f"{result['answers']:,} answers so far.", *progress_lines(result)]
+    if "true_pool_accuracy" in result:
+        standing.append(f"By the hidden labels, {result['true_pool_accuracy']:.2%} of the pool is right.")
+    if "accuracy" not in result:
+        show(result, as_json, *standing, "For scores by class, draw an audit: `ssal evaluate --audit 100`.")
+        return
     history = [
         (row["round"], f"{row['labeled']:,}", row["ssl"] + " --fa" * row["fa"], f"{row['accuracy']:.2%}")
         for row in result["history"]
@@ -77,6 +84,8 @@ def show_scores(result: "Evaluated", as_json: bool) -> None:
         *_new_images(result),
         "",
         *table([("Round", "Labels", "Method", "Accuracy"), *history]),
+        "",
+        *standing,
     )
 
 

@@ -12,13 +12,19 @@ from ssal_cli.cli.evaluate import show_scores
 from ssal_cli.cli.output import show, table
 from ssal_cli.common.errors import UsageError
 
-Rounds = Annotated[int, Option(metavar="R", help="How many times to select, label and train again.")]
+Rounds = Annotated[
+    int | None,
+    Option(
+        metavar="R",
+        help="How often to select, label and train again. A goal needs none.",
+    ),
+]
 
 
 def run(
     context: Context,
-    rounds: Rounds,
     budget: options.Budget,
+    rounds: Rounds = None,
     strategy: options.Strategy = None,
     ssl: options.Method = None,
     fa: options.Realign = False,
@@ -37,7 +43,7 @@ def run(
     project: options.ProjectFolder = options.DEFAULT_PROJECT,
     as_json: options.Json = False,
 ) -> None:
-    """Run a simulation up to a round, and score it. The same command continues a stopped run."""
+    """Run a simulation up to a round or its goal, and score it. The same command continues a stopped run."""
     from ssal_cli.commands.run import run
     from ssal_cli.project.store import Project
 
@@ -48,7 +54,13 @@ def compare(
     context: Context,
     source: Annotated[str, Argument(help="A labelled source, as for `init`.")],
     out: Annotated[Path, Option(metavar="DIR", help="Holds the runs and the tables.")],
-    rounds: Rounds = 1,
+    rounds: Annotated[
+        int | None,
+        Option(metavar="R", help="Of selection. By default 1, or with --goal as many as it takes."),
+    ] = None,
+    goal: Annotated[
+        float | None, Option(metavar="ACCURACY", help="Compare by the answers until this goal, such as 0.95.")
+    ] = None,
     budget: options.Budget = 100,
     method_names: Annotated[
         str, Option("--ssl", metavar="A,B", help="Methods to compare.")
@@ -95,21 +107,24 @@ def compare(
             raise UsageError(f"--vary takes KEY=A,B, not {assignment!r}.")
         varied.setdefault(key.strip(), []).extend(_names(values))
     overrides = options.overrides(context, "training")
+    if rounds is None and goal is None:
+        rounds = 1
 
     from ssal_cli.commands.compare import Protocol, arms_of, compare
     from ssal_cli.reporting.comparison import cells_of
+    from ssal_cli.reporting.goal_runs import goal_cells
 
     result = compare(
         out,
-        Protocol(source, per_class, pool_size, rounds, budget, overrides, test),
+        Protocol(source, per_class, pool_size, rounds, budget, overrides, test, goal),
         arms_of(_names(method_names), with_fa, _names(strategy), varied),
         [int(seed) for seed in _names(seeds)],
         (int(share[1]), int(share[2])),
     )
     lines = [
-        *table(cells_of(result["rows"])),
+        *table(cells_of(result["rows"]) if goal is None else goal_cells(result["goal_rows"])),
         result["caption"],
-        "Accuracy is mean ± standard deviation. Differences are paired by seed, ± their 95% interval.",
+        "Means are ± one standard deviation. Differences are paired by seed, ± their 95% interval.",
         f"The baseline is supervised training on random labels. The tables and the chart are in {out}.",
     ]
     show(result, as_json, *lines, *[f"Missing: {name}" for name in result["missing"]])

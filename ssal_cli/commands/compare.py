@@ -1,7 +1,6 @@
 """A grid of simulations from the same starting labels."""
 
 import json
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,6 +13,8 @@ from filelock import FileLock
 from pydantic import Field
 
 from ssal_cli import __version__
+from ssal_cli.commands.evaluate import Evaluated
+from ssal_cli.commands.goal import Share, set_goal
 from ssal_cli.commands.init import init
 from ssal_cli.commands.run import run
 from ssal_cli.common.errors import UsageError
@@ -25,14 +26,15 @@ from ssal_cli.config.overrides import STRATEGY, Overrides, gather, split
 from ssal_cli.config.resolve import Context, resolve, resolve_selection
 from ssal_cli.project.events import BatchSelected, ModelTrained
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.comparison import Row, caption, summarize, to_csv, to_latex, to_markdown
+from ssal_cli.reporting.comparison import Row, caption, cells_of, summarize, to_csv, to_latex, to_markdown
 from ssal_cli.reporting.curves import to_svg
 from ssal_cli.reporting.exhibits import keep
+from ssal_cli.reporting.goal_runs import GoalOutcome, GoalRow, goal_cells, goal_rows, with_common_rounds
 from ssal_cli.reporting.metrics import DIAGNOSTICS
 from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, file_part, read_protocol, read_run, run_file
 from ssal_cli.sources.folders import PROJECT_MARKER
 from ssal_cli.sources.locate import locate
-from ssal_cli.workspace.exhibits import galleries_of, sample_of
+from ssal_cli.workspace.exhibits import galleries_of, sample_of, selections
 
 KEPT_PICKS = 30
 
@@ -44,15 +46,18 @@ class Protocol:
     source: str
     per_class: int
     pool_size: int | None
-    rounds: int
+    rounds: int | None
+    """None runs until the goal is reached."""
     budget: int
     overrides: Mapping[str, Any]
     test: str | None = None
     """Without it, the source's own test set is scored, or else a share that is cut off beforehand."""
+    goal: float | None = None
 
 
 class Compared(TypedDict):
     rows: list[Row]
+    goal_rows: list[GoalRow]
     caption: str
     missing: list[str]
     out: str
@@ -80,13 +85,14 @@ def compare(
     """Run what is missing from this shard (index, count), then tabulate those of the runs that exist."""
     if not 0 <= shard[0] < shard[1]:
         raise UsageError(f"--shard takes I/N with I from 0 to N - 1, not {shard[0]}/{shard[1]}.")
-    checked(NonNegative, rounds=protocol.rounds)
+    checked(NonNegative if protocol.goal is None else NonNegative | None, rounds=protocol.rounds)
+    checked(Share | None, goal=protocol.goal)
     checked(Count, budget=protocol.budget)
     checked(NonNegative, per_class=protocol.per_class)
     checked(Count | None, pool_size=protocol.pool_size)
     checked(Annotated[list[Seed], Field(min_length=1)], seeds=list(seeds))
     _require_unvaried(protocol.overrides)
-    arms = [arm for arm in arms if protocol.rounds or arm == arm.with_random]
+    arms = [arm for arm in arms if protocol.rounds != 0 or arm == arm.with_random]
     for arm in arms:
         training, selection = split(_settings(protocol, arm))
         resolve(training)
@@ -102,11 +108,17 @@ def compare(
 
     files = {(arm, seed): run_file(out, arm, seed) for arm in arms for seed in seeds}
     results = {key: read_run(file) for key, file in files.items() if file.exists()}
-    if rows := summarize(results):
-        for suffix, render in {"csv": to_csv, "md": to_markdown, "tex": to_latex, "svg": to_svg}.items():
-            write_file(out / f"results.{suffix}", render(rows))
     missing = [file.stem for key, file in files.items() if key not in results]
-    return Compared(rows=rows, caption=caption(rows), missing=missing, out=str(out.absolute()))
+    rows, to_goal, scoring = summarize(with_common_rounds(results)), goal_rows(results), caption(results)
+    tables = {"results": (rows, cells_of(rows)), "goal": (to_goal, goal_cells(to_goal))}
+    for name, (values, cells) in tables.items():
+        if values:
+            write_file(out / f"{name}.csv", to_csv(values))
+            write_file(out / f"{name}.md", to_markdown(cells, scoring))
+            write_file(out / f"{name}.tex", to_latex(cells, scoring))
+    if rows:
+        write_file(out / "results.svg", to_svg(rows))
+    return Compared(rows=rows, goal_rows=to_goal, caption=scoring, missing=missing, out=str(out.absolute()))
 
 
 def _require_unvaried(settings: Mapping[str, Any]) -> None:
@@ -124,7 +136,7 @@ def _claim(out: Path, protocol: Protocol, arms: Sequence[Arm], seed: int) -> Ove
     if not (out / PROTOCOL).exists():
         # A trial project, so that a source or a setting that cannot work leaves no folder behind.
         with TemporaryDirectory() as scratch:
-            context = Context.of(_start(Path(scratch), protocol, seed).state)
+            context = Context.of(start_run(Path(scratch), protocol, seed).state)
         for arm in arms:
             resolve(split(_settings(protocol, arm))[0], context)
         config = resolve(baseline, context)
@@ -140,7 +152,8 @@ def _claim(out: Path, protocol: Protocol, arms: Sequence[Arm], seed: int) -> Ove
     return stored["encoder"]
 
 
-def _start(folder: Path, protocol: Protocol, seed: int) -> Project:
+def start_run(folder: Path, protocol: Protocol, seed: int) -> Project:
+    """The project from which all runs of a seed begin."""
     source, size = protocol.source, protocol.pool_size
     init(folder, source, protocol.per_class, protocol.test, pool_size=size, seed=seed, cut_test=True)
     return Project(folder)
@@ -180,34 +193,40 @@ def _run_family(
             if not _names_encoder(settings):
                 settings = {**encoder, **settings}
             if not (start / PROJECT_MARKER).exists():
-                _start(start, protocol, seed)
+                start_run(start, protocol, seed)
             if protocol.per_class:
                 run(Project(start), 0, protocol.budget, settings)
             if not own.exists():
                 _branch(start, own)
             project = Project(own)
-            history = run(project, protocol.rounds, protocol.budget, settings)["history"]
-            if exhibit and (sample := sample_of(project)):
-                keep(run_file(out, arm, seed, "h5"), galleries_of(project, 1, KEPT_PICKS), sample)
-            write_file(run_file(out, arm, seed), json.dumps(_result(project, history)).encode())
+            set_goal(project, protocol.goal)
+            scores = run(project, protocol.rounds, protocol.budget, settings)
+            if exhibit:
+                _keep_pictures(project, arm, run_file(out, arm, seed, "h5"))
+            write_file(run_file(out, arm, seed), json.dumps(_result(project, scores)).encode())
             shutil.rmtree(own)
         shutil.rmtree(work, ignore_errors=True)
 
 
 def _branch(project: Path, to: Path) -> None:
-    """HDF5 files are never changed, so the copy links to them."""
-
-    def copy(source: str, target: str) -> None:
-        (os.link if source.endswith(".h5") else shutil.copy)(source, target)
-
-    aside = to.with_suffix(".partial")
+    """A copy that is there whole or not at all."""
+    aside = to.with_name("partial")
     shutil.rmtree(aside, ignore_errors=True)
-    shutil.copytree(project, aside, copy_function=copy).rename(to)
+    shutil.copytree(project, aside).rename(to)
 
 
-def _result(project: Project, history: list[dict[str, Any]]) -> dict[str, Any]:
+def _keep_pictures(project: Project, arm: Arm, file: Path) -> None:
+    """Of the strategy's last batch, on a map by the model that picked it."""
+    state = project.state
+    last = [batch for batch in selections(state) if batch.strategy == arm.strategy][:1]
+    model = (state.models.get(last[0].round) if last else None) or state.model
+    if sample := sample_of(project, model, last[0] if last else None):
+        keep(file, galleries_of(project, last, KEPT_PICKS), sample)
+
+
+def _result(project: Project, scores: Evaluated) -> dict[str, Any]:
     """The scores by round, and the whole journal, which outlives the project."""
-    rounds = project.state.rounds
+    rounds, history = project.state.rounds, [Row(row) for row in scores["history"]]
     for row in history:
         metrics = project.state.models[row["round"]].metrics or {}
         row |= {name: metrics.get(name) for name in DIAGNOSTICS}
@@ -217,7 +236,25 @@ def _result(project: Project, history: list[dict[str, Any]]) -> dict[str, Any]:
         ):
             times = [event.seconds for event in rounds.get(number, []) if isinstance(event, kind)]
             row[f"{name}_seconds"] = times[-1] if times else None
-    return {
+    result = {
         "history": history,
         "journal": [event.model_dump() for events in rounds.values() for event in events],
     }
+    return (
+        result | {"goal": _outcome(scores, history, len(project.pool))}
+        if "pool_accuracy" in scores
+        else result
+    )
+
+
+def _outcome(scores: Evaluated, history: list[Row], pool: int) -> GoalOutcome:
+    standing = scores["pool_accuracy"]
+    wrong = ((row["labeled"], (row["pseudo_error"] or 0) * (pool - row["labeled"])) for row in history)
+    return GoalOutcome(
+        goal=standing["goal"],
+        reached=standing["reached"],
+        answers=scores["answers"],
+        checks=standing["checks"],
+        true_accuracy=scores["true_pool_accuracy"],
+        truly_at=next((labeled for labeled, count in wrong if 1 - count / pool >= standing["goal"]), None),
+    )

@@ -1,7 +1,7 @@
 """Scoring each round's final model."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -13,7 +13,8 @@ from ssal_cli.project.metrics import Accuracies, Metrics
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.thresholds import Threshold, thresholds
-from ssal_cli.workspace.audits import audited_of, lacks_scores, unanswered, unaudited
+from ssal_cli.workspace.audits import audited_of, can_score, lacks_scores, unanswered, unaudited
+from ssal_cli.workspace.goal import Progress, progress
 
 
 class About(TypedDict):
@@ -33,7 +34,9 @@ class Earlier(About, Accuracies):
     pass
 
 
-class Evaluated(About, Metrics):
+class Evaluated(About, Metrics, Progress):
+    """With a goal and nothing to score on, it has none of the metrics."""
+
     history: list[Earlier]
     thresholds: list[Threshold]
     """For new images. Empty where none were scored."""
@@ -41,7 +44,8 @@ class Evaluated(About, Metrics):
     """Audit images without a label."""
     unaudited: int
     """Images that came after the last audit."""
-    answers: int
+    true_pool_accuracy: NotRequired[float]
+    """In a simulation with a goal."""
     next: str
 
 
@@ -52,8 +56,12 @@ def evaluate(project: Project, device: str = "auto", wanted: Sequence[float] = (
     """
     for each in wanted:
         checked(Annotated[float, Field(gt=0, lt=1)], wanted=each)
-    state, latest = project.state, project.current_model()
-    scores = _scores(project, device)
+    state, goal = project.state, project.state.goal.accuracy
+    # A goal's last answers are checks, after which nobody has a reason to train.
+    latest = (goal and state.model) or project.current_model()
+    scores = _scores(project, device) if can_score(state) or not goal else []
+    if scores and not state.model_is_current:
+        warn("The scores are of a model that is older than the labels. `ssal train` brings it up to date.")
     history = [
         Earlier(
             **_about(state, model),
@@ -62,17 +70,22 @@ def evaluate(project: Project, device: str = "auto", wanted: Sequence[float] = (
         )
         for model, metrics in scores
     ]
-    newest = scores[-1][1]
-    return Evaluated(
+    newest = scores[-1][1] if scores else Metrics()
+    result = Evaluated(
         **_about(state, latest),
         **newest,
         history=history,
         thresholds=thresholds(newest["new_images"]["cuts"], wanted) if "new_images" in newest else [],
         unanswered=unanswered(state),
         unaudited=unaudited(project),
-        answers=state.answers,
+        **progress(project),
         next=project.next_command(),
     )
+    if goal and state.simulation:
+        from ssal_cli.workspace.scoring import true_pool_accuracy
+
+        result["true_pool_accuracy"] = true_pool_accuracy(project, latest, device)
+    return result
 
 
 def _scores(project: Project, device: str) -> list[tuple[Model, Metrics]]:
@@ -83,11 +96,7 @@ def _scores(project: Project, device: str) -> list[tuple[Model, Metrics]]:
         for model in state.models.values()
         if model is state.model or model.metrics or (project.folder / model.folder).is_dir()
     ]
-    lacking = [
-        model
-        for model in models
-        if not model.metrics or (model is state.model and lacks_scores(state, model))
-    ]
+    lacking = [model for model in models if lacks_scores(state, model)]
     scores = {model.round: model.metrics or Metrics() for model in models}
     if lacking:
         audited = audited_of(project)

@@ -1,6 +1,8 @@
 """One page about a project or a comparison. It only reads, so it may run beside training."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypedDict
 
@@ -8,13 +10,25 @@ from ssal_cli.commands.status import status
 from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.files import write_file
 from ssal_cli.common.progress import warn
+from ssal_cli.project.metrics import Metrics
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.page import comparison_page, project_page
+from ssal_cli.reporting.comparison_page import comparison_page
+from ssal_cli.reporting.findings import Facts
+from ssal_cli.reporting.page import MAP_POINTS
+from ssal_cli.reporting.project_page import Exhibits, project_page
 from ssal_cli.reporting.runs import PROTOCOL, read_protocol, read_runs
-from ssal_cli.workspace.audits import audited_of
+from ssal_cli.workspace.audits import audited_of, can_score, lacks_scores, unanswered, unaudited
+from ssal_cli.workspace.exhibits import (
+    curves_of,
+    galleries_of,
+    mistakes_of,
+    sample_of,
+    selections,
+    sureness_of,
+)
 
 OWN_PAGE = re.compile(rb"<title>[^<]*ssal[^<]*</title>")
-BATCHES, PICKS = 8, 100
+BATCHES, PICKS = 4, 60
 
 
 class Reported(TypedDict):
@@ -37,28 +51,42 @@ def report(folder: Path, out: Path, device: str = "auto") -> Reported:
 
 def _about(project: Project, device: str) -> str:
     """Whatever cannot be had is left out, and the page says why."""
-    from ssal_cli.workspace.exhibits import curves_of, galleries_of, sample_of
-    from ssal_cli.workspace.scoring import Scoring
+    state, model, gaps = project.state, project.state.model, list[str]()
 
-    state, gaps, sample, curves = project.state, [], None, {}
-    for model in state.models.values():
-        # Scores that an earlier release stored have no confusions or error terms.
-        if (state.simulation or state.count("test") or state.audit_labels) and not (
-            model.metrics and "confusions" in model.metrics
-        ):
-            try:
-                model.metrics = Scoring(project, audited_of(project), device).measure(model) | (
-                    model.metrics or {}
-                )
-            except SsalError as error:
-                gaps.append(f"Round {model.round} could not be scored: {error}")
-    try:
-        curves, sample = curves_of(project), sample_of(project)
-    except SsalError as error:
-        gaps.append(f"There is no map: {error}")
-    for gap in gaps:
-        warn(gap)
-    return project_page(state, status(project), galleries_of(project, BATCHES, PICKS), sample, curves, gaps)
+    @contextmanager
+    def or_else(lack: str) -> Iterator[None]:
+        try:
+            yield
+        except SsalError as error:
+            gaps.append(f"{lack}: {error}")
+            warn(gaps[-1])
+
+    lacking = [each for each in state.models.values() if can_score(state) and lacks_scores(state, each)]
+    if lacking:
+        from ssal_cli.workspace.scoring import Scoring
+
+        with or_else("No model could be scored"):
+            scoring = Scoring(project, audited_of(project), device)
+            for each in lacking:
+                with or_else(f"Round {each.round} could not be scored"):
+                    each.metrics = scoring.measure(each)
+
+    metrics, batches, sureness = (model and model.metrics) or Metrics(), selections(state)[:BATCHES], {}
+    shown = Exhibits(galleries_of(project, batches, PICKS), mistakes_of(project, metrics))
+    with or_else("There is no map"):
+        if model:
+            sureness, shown.curves = sureness_of(project, model), curves_of(project)
+        shown.sample = sample_of(project, model, next(iter(batches), None), MAP_POINTS)
+    facts = Facts(
+        status=status(project),
+        has_images=state.has_images,
+        labeled=model.training.labeled if model else None,
+        metrics=metrics,
+        sureness=sureness,
+        unanswered=unanswered(state),
+        unaudited=unaudited(project),
+    )
+    return project_page(state, facts, shown, gaps)
 
 
 def _require_replaceable(out: Path) -> None:

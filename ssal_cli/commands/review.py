@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from ssal_cli.common.settings import Count, checked
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_embedding_device
 from ssal_cli.project.events import LabelsDoubted
 from ssal_cli.project.store import Project
 from ssal_cli.workspace.encoded import Encoded
@@ -52,7 +52,7 @@ def _doubts(project: Project, count: int, device: str) -> list[Doubt]:
     if classifier.description.images and classifier.description.images.from_scratch:
         features = torch.from_numpy(project.files_of(model).array("embeddings"))
     else:
-        features = Encoded.for_model(pool, classifier, pick_device(device)).features.plain()
+        features = Encoded.for_model(pool, classifier, pick_embedding_device(device)).features.plain()
     given = {
         image: name for image, name in sorted(state.named(state.labels).items()) if image not in state.checked
     }

@@ -23,6 +23,8 @@ COLORS = (
 MARKERS = "osD^vPX"
 PANELS_ACROSS = 3
 LETTERS_PER_INCH = 12
+NARROW = 3.6
+"""Inches. A chart of this width fits a phone with its text at full size."""
 LOGARITHMIC_FROM = 12
 """The ratio of the largest x to the smallest."""
 STYLE: dict[Any, Any] = {
@@ -63,45 +65,47 @@ def line_chart(
     panels: Mapping[str, Sequence[Curve]],
     y_label: str = "Accuracy",
     x_label: str = "Labels",
-    across: int = PANELS_ACROSS,
-    same_scale: bool = True,
+    narrow: bool = False,
+    from_zero: bool = False,
 ) -> str:
-    """Panels by title. Curves of one name look alike in all. A scale of a panel's own starts at zero."""
+    """Panels by title, on one scale. Curves of one name look alike in all."""
     curves = [curve for panel in panels.values() for curve in panel]
     names = list(dict.fromkeys(curve.name for curve in curves if not curve.reference))
-    across = 2 if len(panels) == 4 > across else min(across, len(panels))
+    across = 1 if narrow else 2 if len(panels) == 4 else min(PANELS_ACROSS, len(panels))
     down = -(-len(panels) // across)
-    width = 8.5 if across == 1 else 11
+    width = NARROW if narrow else 8.5 if across == 1 else 11
     legend_across = max(1, int(width * LETTERS_PER_INCH / (max(len(curve.name) for curve in curves) + 8)))
-    height = (4.0 if across == 1 else 2.9 * down) + 0.25 * (len(names) // legend_across + 1)
+    height = (3.4 if across == 1 and not narrow else 2.6 * down) + 0.25 * (len(names) // legend_across + 1)
     with _figure(width, height) as figure:
         handles = {}
         for place, (title, panel) in enumerate(panels.items()):
-            first = figure.axes[0] if place and same_scale else None
-            axes = figure.add_subplot(down, across, place + 1, sharey=first, title=fill(title, 100 // across))
+            first = figure.axes[0] if place else None
+            axes = figure.add_subplot(
+                down, across, place + 1, sharey=first, title=fill(title, int(9 * width / across))
+            )
             axes.set(xlabel=x_label, ylabel=y_label * (place % across == 0))
             for curve in panel:
                 handles[curve.name] = _draw(axes, curve, None if curve.reference else names.index(curve.name))
-            _scale(axes, sorted({point[0] for curve in curves for point in curve.points}), 12 // across + 2)
+            _scale(
+                axes,
+                sorted({point[0] for curve in curves for point in curve.points}),
+                int(1.3 * width / across),
+            )
         for axes in figure.axes:
             low, high = axes.get_ylim()
-            bottom, top = (max(low, -0.01), high) if same_scale else (0, max(1.1 * high, 0.01))
+            bottom, top = (0, max(1.1 * high, 0.01)) if from_zero else (max(low, -0.01), high)
             axes.set_ylim(bottom, min(top, 1.02))
         if len(handles) > 1:
             figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=legend_across)
         return _svg(figure)
 
 
-def training_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> str:
-    """A panel for each named series of steps and values."""
-    across = min(PANELS_ACROSS, len(curves))
-    down = -(-len(curves) // across)
-    with _figure(3.7 * across, 2.4 * down) as figure:
-        for place, (name, points) in enumerate(curves.items()):
-            title = name.replace("loss/", "loss: ").replace("_", " ")
-            axes = figure.add_subplot(down, across, place + 1, title=title, xlabel="Step")
-            axes.plot(*zip(*points, strict=True), color=COLORS[0], linewidth=1.2)
-            axes.grid(axis="y")
+def training_chart(name: str, points: Sequence[tuple[int, float]]) -> str:
+    """One series of steps and values."""
+    with _figure(NARROW, 2.4) as figure:
+        axes = figure.add_subplot(title=name.replace("loss/", "loss: ").replace("_", " "), xlabel="Step")
+        axes.plot(*zip(*points, strict=True), color=COLORS[0], linewidth=1.2)
+        axes.grid(axis="y")
         return _svg(figure)
 
 

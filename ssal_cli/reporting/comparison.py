@@ -1,7 +1,7 @@
 """Means, spreads and paired differences over the seeds of a comparison."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -10,6 +10,8 @@ from ssal_cli.reporting.runs import BASELINE, Arm, Runs, scoring_of
 from ssal_cli.sources.tables import format_table
 
 Row = dict[str, Any]
+Table = list[tuple[str, ...]]
+"""For people to read, header first."""
 DIFFERENCES = {"over_random": "Over random", "over_no_fa": "Over no FA", "over_baseline": "Over the baseline"}
 LEAST_LEAD = 4
 """Images. McNemar's test finds no smaller lead at the 95% level, however well the seeds agree."""
@@ -62,15 +64,16 @@ def leader(results: Runs) -> Arm | None:
     return top
 
 
-def caption(rows: list[Row]) -> str:
+def caption(runs: Runs) -> str:
     """What was scored, with which backbone, and whether class names helped. Every table carries it."""
-    if not rows:
+    if not runs:
         return "No run has finished yet."
-    counts = sorted({row["scored"] for row in rows})
+    scorings = [(arm, scoring_of(run)) for (arm, _), run in runs.items()]
+    counts = sorted({each.scored for _, each in scorings})
     images = f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,}"
-    scored_on = " or the ".join(dict.fromkeys(row["scored_on"] for row in rows))
-    backbones = ", ".join(dict.fromkeys(row["backbone"] for row in rows))
-    by_names = ", ".join(dict.fromkeys(arm_of(row).method for row in rows if row["names"]))
+    scored_on = " or the ".join(dict.fromkeys(each.scored_on for _, each in scorings))
+    backbones = ", ".join(dict.fromkeys(each.backbone for _, each in scorings))
+    by_names = ", ".join(dict.fromkeys(arm.method for arm, each in scorings if each.names))
     names = f"Class names were used by: {by_names}." if by_names else "Class names were not used."
     # Only an earlier release wrote such runs.
     unequal = ", which differs from run to run" * ("unlabelled pool" in scored_on)
@@ -97,8 +100,7 @@ def points(mean: float | None, spread: float | None = None, sign: str = "") -> s
     return f"{100 * mean:{sign}.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
 
 
-def cells_of(rows: list[Row]) -> list[tuple[str, ...]]:
-    """The table for people to read, header first."""
+def cells_of(rows: list[Row]) -> Table:
     shown = [name for name in DIFFERENCES if name != "over_no_fa" or any(row["fa"] for row in rows)]
     header = ("Method", "Strategy", "Labels", "Seeds", "Accuracy, %", *(DIFFERENCES[name] for name in shown))
     return [(*header, "Train, s")] + [
@@ -120,19 +122,18 @@ def markdown_table(header: Sequence[str], *body: Sequence[str]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
-def to_csv(rows: list[Row]) -> bytes:
+def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
     return format_table(list(rows[0]) if rows else [], [list(row.values()) for row in rows])
 
 
-def to_markdown(rows: list[Row]) -> bytes:
-    return f"{markdown_table(*cells_of(rows))}\n{caption(rows)}\n".encode()
+def to_markdown(table: Table, note: str) -> bytes:
+    return f"{markdown_table(*table)}\n{note}\n".encode()
 
 
-def to_latex(rows: list[Row]) -> bytes:
-    table = cells_of(rows)
+def to_latex(table: Table, note: str) -> bytes:
     header, *body = (" & ".join(map(_latex, cells)) + r" \\" for cells in table)
     begin = rf"\begin{{tabular}}{{{'ll'.ljust(len(table[0]), 'r')}}}"
-    footer = rf"\multicolumn{{{len(table[0])}}}{{l}}{{\footnotesize {_latex(caption(rows))}}} \\"
+    footer = rf"\multicolumn{{{len(table[0])}}}{{l}}{{\footnotesize {_latex(note)}}} \\"
     lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", footer, r"\end{tabular}", ""]
     return "\n".join(lines).encode()
 

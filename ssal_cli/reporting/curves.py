@@ -32,16 +32,16 @@ def curve_of(arm: Arm, rows: list[Row], key: str, short: bool = False) -> Curve:
     return Curve(name, points, reference=arm == BASELINE)
 
 
-def accuracy_chart(rows: list[Row]) -> str:
+def accuracy_chart(rows: list[Row], narrow: bool = False) -> str:
     """Many arms get a panel for each method, with the baseline in all."""
     arms = rows_by_arm(rows)
     if len(arms) <= FEW_ARMS:
-        return line_chart({"": [curve_of(arm, own, "accuracy") for arm, own in arms.items()]})
+        return line_chart({"": [curve_of(arm, own, "accuracy") for arm, own in arms.items()]}, narrow=narrow)
     baseline = [curve_of(BASELINE, arms.pop(BASELINE), "accuracy")] if BASELINE in arms else []
     panels: dict[str, list[Curve]] = {}
     for arm, own in arms.items():
         panels.setdefault(arm.method, [*baseline]).append(curve_of(arm, own, "accuracy", short=True))
-    return line_chart(panels)
+    return line_chart(panels, narrow=narrow)
 
 
 def to_svg(rows: list[Row]) -> bytes:

@@ -38,7 +38,7 @@ class Gallery:
 
 
 @dataclass
-class Sample:
+class MapSample:
     """Pool images to draw a map of: the marked ones, then others in random order."""
 
     origin: str
@@ -69,20 +69,22 @@ def lay_out(embeddings: np.ndarray) -> np.ndarray:
     # Its usual start, from two principal components, needs that many and some spread.
     start = "pca" if points.shape[1] > 1 and np.ptp(points, axis=0).any() else "random"
     perplexity = min(PERPLEXITY, (len(points) - 1) / 3)
-    return TSNE(perplexity=perplexity, init=start, max_iter=500, random_state=0).fit_transform(points)
+    return TSNE(perplexity=perplexity, init=start, max_iter=400, angle=0.8, random_state=0).fit_transform(
+        points
+    )
 
 
-def keep(file: Path, galleries: list[Gallery], sample: Sample) -> None:
+def keep(file: Path, galleries: list[Gallery], sample: MapSample) -> None:
     texts = {"origin": [sample.origin, sample.colored_by], "labels": sample.labels}
     texts["galleries"] = [json.dumps(asdict(gallery)) for gallery in galleries]
     write_arrays(file, {**texts, "marks": sample.marks, "embeddings": sample.embeddings})
 
 
-def kept(file: Path) -> tuple[list[Gallery], Sample]:
+def kept(file: Path) -> tuple[list[Gallery], MapSample]:
     marks, embeddings = (read_array(file, name, "Delete it.") for name in ("marks", "embeddings"))
     origin, colored_by = read_texts(file, "origin")
     galleries = [
         Gallery(**stored | {"picks": [Pick(**pick) for pick in stored["picks"]]})
         for stored in map(json.loads, read_texts(file, "galleries"))
     ]
-    return galleries, Sample(origin, colored_by, read_texts(file, "labels"), marks, embeddings)
+    return galleries, MapSample(origin, colored_by, read_texts(file, "labels"), marks, embeddings)

@@ -70,7 +70,7 @@ class Sample:
         )
 
     def difference(self, right: np.ndarray, right_before: np.ndarray) -> Estimate:
-        """Between two models' accuracies. Only the images on which they differ add noise.
+        """Between two shares, such as two models' accuracies. Only images on which they differ add noise.
 
         The interval joins those of the shares won and lost, by Zou and Donner's square-and-add.
         """

@@ -7,6 +7,7 @@ import numpy as np
 
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.project.metrics import ClassScores, Estimate, Metrics, NewImages, Share
+from ssal_cli.project.state import Model, State
 from ssal_cli.reporting.interval import Sample
 from ssal_cli.reporting.thresholds import cuts_of
 
@@ -85,11 +86,25 @@ def weakest_first(per_class: Mapping[str, ClassScores]) -> list[str]:
     return sorted(per_class, key=weakness)
 
 
-def class_count(name: str, truth: np.ndarray, sample: Sample, outside: float, known: int) -> Estimate:
-    """The class's images among those that the sample stands for, and `outside` more. At least `known`."""
-    share = sample.share(truth == name)
-    shares = np.array([share["estimate"], *share["interval"]])
-    estimate, low, high = np.maximum(outside + sample.weights.sum() * shares, known).round().tolist()
+def predicted_counts(state: State, model: Model) -> Counter[str]:
+    """How many pool images the model gives to each of today's classes."""
+    counts = Counter[str]()
+    for name, count in zip(state.names_of(model), model.training.predicted, strict=True):
+        counts[name] += count
+    return counts
+
+
+def class_count(
+    truth: np.ndarray, sample: Sample, guesses: np.ndarray | None = None, predicted: int = 0
+) -> Estimate:
+    """How many of the images that the sample stands for are of a class. The masks mark it in the sample.
+
+    Where the number that a model gives to the class is known, only the model's mistakes add noise.
+    """
+    share = sample.share(truth) if guesses is None else sample.difference(truth, guesses)
+    estimate, low, high = (
+        predicted + sample.weights.sum() * each for each in (share["estimate"], *share["interval"])
+    )
     return Estimate(estimate=estimate, interval=[low, high])
 
 

@@ -1,6 +1,6 @@
 """Which of a project's answers may score a model, and how many images each stands for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from ssal_cli.project.metrics import Estimate
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.interval import Sample
-from ssal_cli.reporting.metrics import class_count
+from ssal_cli.reporting.metrics import class_count, predicted_counts
 from ssal_cli.reporting.sampling import Audit, combined_weights
+from ssal_cli.workspace.saved import saved_prediction
 
 OFFER = (
     "This project has no test set, and the labels that it trains on would flatter the model. Run "
@@ -30,12 +31,13 @@ def copies_of_training(project: Project) -> np.ndarray:
 
 
 def can_score(state: State) -> bool:
-    return bool(state.simulation or state.count("test") or state.audit_labels)
+    unlabeled = state.simulation and len(state.labels) < state.count("pool")
+    return bool(unlabeled or state.count("test") or state.audit_labels)
 
 
 def lacks_scores(state: State, model: Model) -> bool:
-    """An earlier release stored fewer."""
-    return ("per_class" if model is state.model else "confusions") not in (model.metrics or {})
+    """Only the newest model is scored by class, which an earlier release did not do."""
+    return not model.metrics or (model is state.model and "per_class" not in model.metrics)
 
 
 def unanswered(state: State) -> int:
@@ -57,7 +59,7 @@ class Audited:
     """The answers that can score. An audit that is partly labelled counts as far as it goes."""
 
     def __init__(self, project: Project) -> None:
-        self._state = state = project.state
+        self._project, state = project, project.state
         self._scope = scope = _scope(project)
         scoring = np.isin(scope, list(state.audit_labels))
         scoring &= ~np.isin(scope, project.pool.ids[copies_of_training(project)])
@@ -85,17 +87,33 @@ class Audited:
         self.drawn_by = drawers.pop() if len(drawers) == 1 else None
         """The folder of the model across whose predictions all audits were drawn, if there is one."""
 
-    def class_counts(self) -> dict[str, Estimate]:
-        """In the pool, as far as the audits cover it. Only where no folder is held out."""
-        state, trained = self._state, defaultdict[str, float](float)
+    def class_counts(self, model: Model, guesses: list[str]) -> dict[str, Estimate]:
+        """In the pool, as far as the audits cover it. `guesses` are the model's for `ids`."""
+        state, trained = self._project.state, defaultdict[str, float](float)
         weights = self._weights[np.searchsorted(self._scope, list(state.labels))]
         for name, weight in zip(state.named(state.labels).values(), weights.tolist(), strict=True):
             trained[name] += weight
-        truth = np.array(self.truth)
-        return {
-            name: class_count(name, truth, self.sample, trained[name], known)
-            for name, known in state.label_counts().items()
-        }
+        # The model's own counts help only while the audits stand for exactly the images that it has not seen.
+        helps = state.is_current(model) and (weights == 1).all() and not unaudited(self._project)
+        predicted = self._predicted(model) if helps else Counter()
+        truth, guessed, counts = np.array(self.truth), np.array(guesses), {}
+        for name, known in state.label_counts().items():
+            rest = class_count(
+                truth == name, self.sample, guessed == name if helps else None, predicted[name]
+            )
+            estimate, *interval = (
+                max(round(trained[name] + each), known) for each in (rest["estimate"], *rest["interval"])
+            )
+            counts[name] = Estimate(estimate=estimate, interval=[*interval])
+        return counts
+
+    def _predicted(self, model: Model) -> Counter[str]:
+        """Among the images without a training label."""
+        project, counts = self._project, predicted_counts(self._project.state, model)
+        counts.subtract(
+            saved_prediction(project, model, np.array(sorted(project.state.labels), int))[1].labels
+        )
+        return counts
 
 
 def audited_of(project: Project) -> Audited | None:

@@ -4,7 +4,7 @@ import numpy as np
 from torch.nn import functional as F
 
 from ssal_cli.classifier.prediction import Prediction
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_embedding_device
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.state import Model
 from ssal_cli.project.store import Project
@@ -26,7 +26,7 @@ def linear_probe(project: Project, model: Model, scored: Catalog, device: str) -
 
     labeled = project.pool.only(list(state.labels))
     known, unknown = (
-        Encoded.for_model(each, classifier, pick_device(device)).features.plain()
+        Encoded.for_model(each, classifier, pick_embedding_device(device)).features.plain()
         for each in (labeled, scored)
     )
     centre = known.mean(0)

@@ -1,77 +1,97 @@
-"""Gathering from a project the picked images, and the embeddings for a map."""
+"""Gathering from a project what a report shows. Where the model's outputs are saved, it needs no torch."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-import torch
 
 from ssal_cli.common.errors import SsalError
-from ssal_cli.compute.devices import pick_device
-from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.data.images import Images
 from ssal_cli.ingest.intake import decoding_of
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.events import BatchSelected
+from ssal_cli.project.metrics import Metrics
 from ssal_cli.project.state import Model, State
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.exhibits import Gallery, Mark, Pick, Sample, reduced
+from ssal_cli.reporting.exhibits import Gallery, MapSample, Mark, Pick, reduced
 from ssal_cli.reporting.sampling import shuffled
 from ssal_cli.sources.preview import preview
-from ssal_cli.workspace.encoded import Encoded
-from ssal_cli.workspace.predictions import features_for, load_classifier, predict_own
+from ssal_cli.workspace.saved import saved_prediction
 from ssal_cli.workspace.truth import pool_truth
 
 THUMBNAIL_SIDE = 96
 CURVES = "curves/values/"
-SAMPLED = {Mark.PICKED: 200, Mark.LABELED: 200, Mark.UNLABELED: 5000}
+SAMPLED = {Mark.PICKED: 100, Mark.LABELED: 100, Mark.UNLABELED: 5000}
+SURENESS_SAMPLE = 20_000
 
 
-def galleries_of(project: Project, batches: int, size: int) -> list[Gallery]:
-    """The first `size` picks of the last batches, newest first."""
-    state, ever = project.state, project.images_with_gone
-    images = None if state.side is None else Images(ever.digests, ever.read, decoding_of(state))
+def selections(state: State) -> list[BatchSelected]:
+    """Newest first. A round's last batch has replaced its earlier ones."""
+    events = (
+        event for events in state.rounds.values() for event in events if isinstance(event, BatchSelected)
+    )
+    return list({event.round: event for event in events}.values())[::-1]
 
-    def pick(image: int) -> Pick:
-        rows, jpeg = ever.rows_of([image]), None
-        # From the cache, which is quick, and may still hold an image whose file has gone.
-        with suppress(SsalError, OSError):
-            if images is not None:
-                pixels = images.pixels(rows)[0].transpose(1, 2, 0)
-                jpeg = base64.b64encode(preview(pixels, THUMBNAIL_SIDE, state.white)).decode()
-        label = state.label_of(image) or ("(skipped)" if image in state.skipped else "(no label)")
-        return Pick(image, "" if images is None else ever.paths[rows[0]], label, jpeg)
+
+def galleries_of(project: Project, batches: Sequence[BatchSelected], size: int) -> list[Gallery]:
+    """The first `size` picks of each."""
+    state = project.state
+
+    def label(image: int) -> str:
+        return state.label_of(image) or ("(skipped)" if image in state.skipped else "(no label)")
 
     return [
-        Gallery(event.round, event.strategy, len(event.ids), [*map(pick, event.ids[:size])])
-        for event in _selections(state)[::-1][:batches]
+        Gallery(
+            batch.round,
+            batch.strategy,
+            len(batch.ids),
+            _pictures(state, project.images_with_gone, {image: label(image) for image in batch.ids[:size]}),
+        )
+        for batch in batches
     ]
 
 
-def sample_of(project: Project) -> Sample | None:
-    """As the model that picked the last batch saw the pool, or else as the newest does."""
+def mistakes_of(project: Project, metrics: Metrics) -> list[tuple[Pick, str]]:
+    """Scored images under their true class, each with the class that the model gave it."""
+    mistakes, state = metrics.get("mistakes", []), project.state
+    catalog = project.test_set if state.count("test") else project.images_with_gone
+    pictures = _pictures(state, catalog, {image: truth for image, truth, _ in mistakes})
+    return list(zip(pictures, (guess for *_, guess in mistakes), strict=True))
+
+
+def sureness_of(project: Project, model: Model) -> dict[str, float]:
+    """By predicted class, the mean confidence in the unlabelled images."""
+    ids = shuffled(project.pool.ids)[:SURENESS_SAMPLE]
+    prediction = saved_prediction(project, model, np.setdiff1d(ids, list(project.state.labels)))[1]
+    names, groups = np.unique(prediction.labels, return_inverse=True)
+    means = np.bincount(groups, prediction.confidence) / np.bincount(groups)
+    return dict(zip(names.tolist(), means.tolist(), strict=True))
+
+
+def sample_of(
+    project: Project, model: Model | None, last: BatchSelected | None, most: int | None = None
+) -> MapSample | None:
+    """The pool as the model embeds it, with the `last` batch marked."""
     state, pool = project.state, project.pool
-    last = next(reversed(_selections(state)), None)
-    model = (state.models.get(last.round) if last else None) or state.model
     # Without a model, backbone features are used only if a strategy has already paid for them.
     if not (model or state.side is None or (last and last.strategy != "random")):
         return None
-    ids = shuffled(pool.ids)
+    ids = shuffled(
+        pool.ids[project.files_of(model).rows_of(pool.ids)[0]] if model and model is state.model else pool.ids
+    )
     marks = np.where(np.isin(ids, list(state.labels)), Mark.LABELED, Mark.UNLABELED)
     marks[np.isin(ids, last.ids if last else [])] = Mark.PICKED
-    chosen = np.concatenate([np.flatnonzero(marks == mark)[:count] for mark, count in SAMPLED.items()])
+    chosen = np.concatenate([np.flatnonzero(marks == mark)[:count] for mark, count in SAMPLED.items()])[:most]
     ascending, places = np.unique(ids[chosen], return_inverse=True)
 
-    catalog = pool.only(ascending)
     if model:
-        origin, embeddings = f"the model of round {model.round}", _embeddings(project, model, catalog)
+        origin = f"the model of round {model.round}"
     else:
         origin = "the frozen backbone" if state.has_images else "the ready-made features"
-        embeddings = (
-            Encoded.for_settings(catalog, state, resolve({}, Context.of(state))).features.plain().numpy()
-        )
-    colored_by, labels = _colors(project, model, catalog)
-    return Sample(
+    embeddings = _embeddings(project, model, ascending)
+    colored_by, labels = _colors(project, model, ascending)
+    return MapSample(
         origin, colored_by, [labels[each] for each in places], marks[chosen], reduced(embeddings[places])
     )
 
@@ -91,31 +111,47 @@ def curves_of(project: Project) -> dict[str, list[tuple[int, float]]]:
     return curves
 
 
-def _embeddings(project: Project, model: Model, catalog: Catalog) -> np.ndarray:
-    files = project.files_of(model)
-    seen, rows = files.rows_of(catalog.ids)
-    if seen.all():
-        return files.array("embeddings", rows)
+def _pictures(state: State, catalog: Catalog, labels: dict[int, str]) -> list[Pick]:
+    if not state.has_images:
+        return [Pick(image, "", label, None) for image, label in labels.items()]
+    images, picks = Images(catalog.digests, catalog.read, decoding_of(state)), []
+    for image, label in labels.items():
+        rows, jpeg = catalog.rows_of([image]), None
+        # From the cache, which is quick, and may still hold an image whose file has gone.
+        with suppress(SsalError, OSError):
+            pixels = images.pixels(rows)[0].transpose(1, 2, 0)
+            jpeg = base64.b64encode(preview(pixels, THUMBNAIL_SIDE, state.white)).decode()
+        picks.append(Pick(image, catalog.paths[rows[0]], label, jpeg))
+    return picks
+
+
+def _embeddings(project: Project, model: Model | None, ids: np.ndarray) -> np.ndarray:
+    if model:
+        seen, rows = project.files_of(model).rows_of(ids)
+        if seen.all():
+            return project.files_of(model).array("embeddings", rows)
+
+    import torch
+
+    from ssal_cli.compute.devices import pick_embedding_device
+    from ssal_cli.config.resolve import Context, resolve
+    from ssal_cli.workspace.encoded import Encoded
+    from ssal_cli.workspace.predictions import features_for, load_classifier
+
+    state, catalog = project.state, project.pool.only(ids)
+    if model is None:
+        return Encoded.for_settings(catalog, state, resolve({}, Context.of(state))).features.plain().numpy()
     classifier = load_classifier(project, model)
-    batches = features_for(classifier, catalog, pick_device())
+    batches = features_for(classifier, catalog, pick_embedding_device())
     with torch.no_grad():
         return torch.cat([classifier.head(features.cpu()).embeddings for features in batches]).numpy()
 
 
-def _colors(project: Project, model: Model | None, catalog: Catalog) -> tuple[str, list[str]]:
+def _colors(project: Project, model: Model | None, ids: np.ndarray) -> tuple[str, list[str]]:
     """What colours the map, in words, and each image's class by it."""
     state = project.state
     if state.simulation:
-        return "true class", pool_truth(project, catalog.ids)
-    guesses = predict_own(project, model, catalog, "auto").labels if model else [""] * len(catalog)
-    given = state.named(state.labels)
-    labels = [given.get(image, guess) for image, guess in zip(catalog.ids.tolist(), guesses, strict=True)]
+        return "true class", pool_truth(project, ids)
+    guesses = saved_prediction(project, model, ids)[1].labels if model else [""] * len(ids)
+    labels = [state.label_of(image) or guess for image, guess in zip(ids.tolist(), guesses, strict=True)]
     return "label, or else predicted class" if model else "label", labels
-
-
-def _selections(state: State) -> list[BatchSelected]:
-    """A round's last batch has replaced its earlier ones."""
-    events = (
-        event for events in state.rounds.values() for event in events if isinstance(event, BatchSelected)
-    )
-    return list({event.round: event for event in events}.values())

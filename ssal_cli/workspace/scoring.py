@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.progress import warn
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_device, pick_embedding_device
 from ssal_cli.data.batch import View
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.metrics import Accuracies, Gain, Metrics
@@ -31,6 +31,7 @@ from ssal_cli.training.feeds import FeatureConfig
 from ssal_cli.workspace.audits import Audited
 from ssal_cli.workspace.baseline import linear_probe
 from ssal_cli.workspace.encoded import Encoded
+from ssal_cli.workspace.goal_labels import checked_labels
 from ssal_cli.workspace.predictions import load_classifier, predict_foreign, predict_own
 from ssal_cli.workspace.probe import predictor_of
 from ssal_cli.workspace.truth import pool_truth, truth_of_test_set
@@ -80,7 +81,7 @@ class Scoring:
         drawn_by_it = audited is not None and audited.drawn_by == model.folder
         per_class = class_scores(prediction, truth, sample, drawn_by_it)
         if audited and not state.held:
-            for name, count in audited.class_counts().items():
+            for name, count in audited.class_counts(model, prediction.labels).items():
                 per_class.setdefault(name, {"precision": None, "recall": None})["count"] = count
         wrong = shuffled(np.flatnonzero(~is_right(prediction, truth)))[:MISTAKES_KEPT].tolist()
         details = Metrics(
@@ -170,13 +171,22 @@ class Scoring:
             return scored.sample, np.ones(len(scored.truth), bool)  # No frozen features mean anything.
         own, theirs = (
             F.normalize(
-                Encoded.for_model(each, classifier, pick_device(self._device)).features.plain()
+                Encoded.for_model(each, classifier, pick_embedding_device(self._device)).features.plain()
             ).numpy()
             for each in (scored.catalog, trained)
         )
         labels = state.named(state.labels)
         found = find_bursts(own, scored.truth, theirs, [labels[image] for image in trained.ids.tolist()])
         return Sample(scored.sample.weights, found.numbers), ~found.like_training
+
+
+def true_pool_accuracy(project: Project, model: Model, device: str) -> float:
+    """In a simulation, the share of the pool whose given or delivered label is right."""
+    pool, state = project.pool, project.state
+    labels = dict(zip(pool.ids.tolist(), predict_own(project, model, pool, device).labels, strict=True))
+    labels |= {image: each.label for image, each in checked_labels(project).items() if image in labels}
+    labels |= state.named(state.labels)
+    return float(np.equal(list(labels.values()), pool_truth(project, pool.ids)).mean())
 
 
 def _pseudo_label_quality(project: Project, model: Model) -> Metrics:
@@ -197,12 +207,14 @@ def _error_terms(project: Project, model: Model, device: str) -> Metrics:
     # Sampled before the labelled ones are dropped, so that no later round needs a new strong view.
     many = np.setdiff1d(shuffled(pool.ids)[:POOL_SAMPLE], labeled)
     few = np.setdiff1d(shuffled(pool.ids[viewed])[: STRONG_SAMPLE[head]], labeled)
-    if not (len(many) and len(few)):
+    if not len(many):
         return Metrics()
-    if classifier.description.tuned and not project.files_of(model).rows_of(many)[0].all():
+    if len(few) and classifier.description.tuned and not project.files_of(model).rows_of(many)[0].all():
         many = few  # Its outputs were dropped, and each would cost a pass through the encoder.
     weak = predict_own(project, model, pool.only(many), device)
     terms = Metrics(pseudo_error=pseudo_error(weak, pool_truth(project, many)))
+    if not len(few):
+        return terms
 
     rows, where = np.arange(len(few)), pick_device(device)
     if head == "network":
