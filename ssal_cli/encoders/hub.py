@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +21,7 @@ class HubFile:
     """In bytes, where ssal knows it."""
 
     def cached(self) -> Path | None:
-        found = self._look_up()
-        return Path(found) if isinstance(found, str) else None
+        return self._in_cache("snapshots")
 
     def fetch(self) -> Path:
         """The file, downloaded if need be."""
@@ -33,19 +32,18 @@ class HubFile:
 
     def find(self) -> Path | None:
         """As `fetch`, but None if the repository has no such file."""
-        found = self._look_up()
-        if found is None:
-            return self._download()
         # The cache also notes which files do not exist.
-        return Path(found) if isinstance(found, str) else None
+        return self.cached() or (None if self._in_cache(".no_exist") else self._download())
 
-    def _look_up(self) -> object:
-        from huggingface_hub import errors, try_to_load_from_cache
+    def _in_cache(self, folder: str) -> Path | None:
+        """By the cache's documented layout: the library's own look-up first imports its whole HTTP client."""
+        from huggingface_hub.constants import HF_HUB_CACHE
 
-        try:
-            return try_to_load_from_cache(self.repository, self.name)
-        except errors.HFValidationError:
-            raise self._no_repository() from None
+        root = Path(HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}")
+        with suppress(OSError, ValueError):
+            path = root / folder / (root / "refs/main").read_text() / self.name
+            return path if path.is_file() else None
+        return None
 
     def _download(self) -> Path | None:
         from huggingface_hub import errors, hf_hub_download

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -120,9 +119,8 @@ class TimmEncoder(Encoder):
             return safe if safe.is_file() else Path(place, PICKLED_WEIGHTS)
         if place:
             return hub.first_of(HubFile(place, SAFE_WEIGHTS), HubFile(place, PICKLED_WEIGHTS))
-        with suppress(UsageError):  # A name that no repository can have is refused below, with a hint.
-            if cached := self._usual_file().cached():  # Which spares importing timm.
-                return cached
+        if cached := self._usual_file().cached():  # Which spares importing timm.
+            return cached
         config = self._published_config()
         if not config.hf_hub_id:
             return None

@@ -99,7 +99,8 @@ class TransformersEncoder(Encoder):
             )
         if "drop_path_rate" in settings:
             settings["drop_path_rate"] = drop_path
-        config = transformers.AutoConfig.for_model(**settings)
+        with _quiet(transformers.logging):
+            config = transformers.AutoConfig.for_model(**settings)
         if self.spec.weights != PRETRAINED:
             model = transformers.AutoModel.from_config(config, trust_remote_code=False).float()
             if self.spec.weights_file:
