@@ -17,7 +17,7 @@ from ssal_cli.cli.app import main
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["pytest", "torch._dynamo", "ssal_cli.cli.app", "ssal_cli.commands.train"])
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
-DEADLINE_SECONDS = 240
+DEADLINE_SECONDS = 120
 
 
 def free_port():

@@ -4,21 +4,19 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ssal_cli.classifier.network import Output
-from ssal_cli.config.resolve import resolve
 from ssal_cli.data.batch import Minibatch, Task, View
 from ssal_cli.geometry.graph import nearest_neighbours
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Step
+from ssal_cli.testing.methods import POOL
+from ssal_cli.testing.methods import tiny_trainer as tiny_trainer
 from ssal_cli.training.loop import Loop
 from ssal_cli.training.trainer import Trainer
-
-POOL, WIDTH, SIDE = 24, 64, 8
 
 W = [[0.96, 0.02, 0.015, 0.005], [0.25, 0.60, 0.13, 0.02], [0.30, 0.20, 0.40, 0.10]]
 S = [[0.70, 0.10, 0.10, 0.10], [0.20, 0.50, 0.20, 0.10], [0.40, 0.20, 0.30, 0.10]]
@@ -26,58 +24,8 @@ S2 = [[0.50, 0.30, 0.10, 0.10], [0.60, 0.20, 0.10, 0.10], [0.10, 0.20, 0.60, 0.1
 LABELED = [[0.8, 0.1, 0.05, 0.05]]
 
 
-class Clusters:
-    """Stands for both the images and the cached features of a pool. Row i is of class i % classes."""
-
-    augmented, side = True, SIDE
-
-    def __init__(self, classes: int, size: int = POOL, noise: float = 1) -> None:
-        rng = np.random.default_rng(0)
-        self.truth = np.arange(size) % classes
-        self._features = rng.normal(size=(classes, WIDTH))[self.truth] + noise * rng.normal(
-            size=(size, WIDTH)
-        )
-        self._pixels = rng.integers(0, 256, (size, 3, SIDE, SIDE), dtype=np.uint8)
-
-    def __len__(self) -> int:
-        return len(self.truth)
-
-    def pixels(self, rows: np.ndarray) -> np.ndarray:
-        return self._pixels[rows]
-
-    def plain(self) -> Tensor:
-        return torch.tensor(self._features, dtype=torch.float32)
-
-    def strong(self, rows: np.ndarray, view: int) -> Tensor:
-        noise = np.random.default_rng([1, view]).normal(size=self._features.shape)
-        return torch.tensor((self._features + noise)[rows], dtype=torch.float32)
-
-
 def accepts(name: str, setting: str) -> bool:
     return setting in load_method(name).Config.model_fields
-
-
-def tiny_trainer(
-    name: str,
-    tune: str = "head",
-    overrides: dict[str, Any] | None = None,
-    classes: int = 4,
-    labeled: tuple[int, ...] | None = None,
-    device: str = "cpu",
-    steps: int = 4,
-) -> Trainer:
-    """Four steps of 4 + 8 images. Methods with generations get two rounds."""
-    settings = {"ssl": name, "tune": tune, "preset": "fast", "device": "cpu", "backbone": "wrn-10-1"}
-    settings |= {"weights": "random", "image_size": SIDE, "network.adapter_width": 16, "realign.queue": 2}
-    settings |= {"precision": "auto" if device == "cuda" else "float32"}
-    for stage in ("head", "lora", "full"):
-        settings |= {f"{stage}.steps": steps, f"{stage}.labeled_batch": 4, f"{stage}.unlabeled_ratio": 2}
-    if accepts(name, "rounds"):
-        settings["method.rounds"] = 2
-    rows = torch.tensor(labeled or range(2 * classes))
-    task, pool = Task(classes, POOL, rows, rows % classes), Clusters(classes)
-    where = torch.device("cuda", 0) if device == "cuda" else torch.device(device)
-    return Trainer(resolve(settings | (overrides or {})), task, pool, pool, where)
 
 
 def last_loop(trainer: Trainer) -> Loop:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from method_support import tiny_trainer
 
+from ssal_cli.testing.methods import tiny_trainer
 from ssal_cli.training import curves
 
 

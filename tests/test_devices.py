@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 import torch
-from method_support import POOL, accepts, tiny_trainer
+from method_support import accepts
 from support import MODES, ROOT
 from test_methods_contract import PAIRED
 from test_strategies import make_pool, pick
@@ -30,6 +30,7 @@ from ssal_cli.methods import METHODS
 from ssal_cli.project.store import Project
 from ssal_cli.strategies import STRATEGIES
 from ssal_cli.strategies.base import Head
+from ssal_cli.testing.methods import POOL, tiny_trainer
 from ssal_cli.training.checkpoint import Checkpoint
 from ssal_cli.training.trainer import Trainer
 from ssal_cli.workspace.encoded import Encoded

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 from job_support import LOOPBACK, command, free_port, job, results
-from support import MODES, QUICK, python
+from support import MODES, QUICK, TINY, python
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.launch import launch
@@ -59,17 +59,41 @@ def model_of(result):
     return Path(result["embeddings"]).with_name("model.safetensors").read_bytes()
 
 
-def test_torchrun_trains_one_model_and_prints_one_object(ssal, features):
+PLUG_IN = """
+from ssal_cli.extend import WeakStrong
+
+
+class Trusting(WeakStrong):
+    def weigh(self, guess, step):
+        return guess.amax(1)
+"""
+
+
+def test_torchrun_trains_one_model_of_a_plug_in_and_prints_one_object(ssal, features, tmp_path, monkeypatch):
+    (tmp_path / "own_method.py").write_text(PLUG_IN)
+    monkeypatch.chdir(tmp_path)
     ssal("init", features, "--per-class", 2)
-    train = ("train", *QUICK, "--device", "cpu", "--set", "precision=float32")
+    train = ("train", "--ssl", "own_method:Trusting", *QUICK, "--device", "cpu", "--set", "precision=float32")
     alone = read_array(Path(ssal(*train)["embeddings"]), "logits")
     launcher = ("-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-port", free_port())
     run = python(*launcher, "-m", "ssal_cli", *train, "--project", ssal.project, "--json", **LOOPBACK)
     assert run.returncode == 0, run.stderr
-    assert run.stderr.count("Training auto on 10 labels (head; 2 processes") == 1
+    assert (
+        run.stderr.count("Training own_method:Trusting on 10 labels (ready-made features, head; 2 processes")
+        == 1
+    )
     assert ssal.journal().count(b'"event": "train"') == 2
     together = read_array(Path(json.loads(run.stdout)["embeddings"]), "logits")
     np.testing.assert_allclose(together, alone, atol=0.02)
+
+
+def test_the_closed_form_learner_gives_one_process_s_model(ssal, photos):
+    ssal("init", photos, "--per-class", 2)
+    train = ("train", *TINY, "--tune", "head", "--device", "cpu", "--set", "precision=float32")
+    lead, other = job(command, ssal.project, *train)
+    assert (lead.status, other.status, other.out, json.loads(lead.out)["steps"]) == (0, 0, "", 0)
+    together = read_array(Path(json.loads(lead.out)["embeddings"]), "logits")
+    np.testing.assert_allclose(together, read_array(Path(ssal(*train)["embeddings"]), "logits"), atol=1e-4)
 
 
 def test_a_signal_to_one_rank_stops_all_at_one_step_and_the_job_resumes_exactly(ssal, photos):
@@ -124,7 +148,7 @@ def busy_or_refused(*arguments):
 
 def test_a_refusal_on_the_lead_ends_a_rank_that_is_busy_on_another_machine(ssal, features):
     ssal("init", features, "--per-class", 2)
-    with Project(ssal.project).writing():
+    with Project(ssal.project).training():
         ended = job(busy_or_refused, ssal.project, "train", *QUICK, machines=[{}, {}])
     assert all(rank.status == 1 and "Another ssal command" in rank.err for rank in ended)
 
@@ -137,7 +161,7 @@ def with_own_seed(*arguments):
     ("work", "arguments", "message"),
     [
         (command, ("select", "--budget", 2), "Only `ssal train` runs under torchrun"),
-        (command, ("train", "--set", "cuda_graph=true"), "cannot be a CUDA graph"),
+        (command, ("train", *QUICK, "--set", "cuda_graph=true"), "cannot be a CUDA graph"),
         (with_own_seed, ("train", *QUICK), "differ in their settings"),
     ],
 )

@@ -3,14 +3,17 @@
 import pytest
 import torch
 from job_support import job, results
-from method_support import SIDE, WIDTH, Clusters, accepts, tiny_trainer
+from method_support import accepts
 from torch import nn
 
 from ssal_cli.cli.torchrun import together
+from ssal_cli.common.launch import launch
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.methods import METHODS
+from ssal_cli.testing.methods import SIDE, WIDTH, Clusters, tiny_trainer
 from ssal_cli.training import feeds
+from ssal_cli.training import loop as loop_module
 from ssal_cli.training.loop import Loop
 
 
@@ -96,6 +99,21 @@ def test_a_batch_may_be_smaller_than_the_number_of_ranks():
     (alone,), (first, _, last) = results(job(*arguments, count=1)), results(job(*arguments, count=3))
     assert_same(first, last)
     assert_same_up_to_rounding(first, alone)
+
+
+def test_ranks_may_divide_their_shares_into_different_micro_batches():
+    arguments = ["vat", "freematch"], "full", False
+    (alone,), (first, second) = (
+        results(job(train_each, *arguments, count=1)),
+        results(job(cramped, *arguments)),
+    )
+    assert_same(first, second)
+    assert_same_up_to_rounding(first, alone)
+
+
+def cramped(*arguments):
+    loop_module.free_bytes = lambda device: 0 if launch().rank else 1 << 30
+    return train_each(*arguments)
 
 
 def dropout_masks():

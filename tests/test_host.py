@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 import torch
-from method_support import tiny_trainer
 from support import python
 
 from ssal_cli.compute.devices import exact_float32
 from ssal_cli.compute.host import left_as_found
+from ssal_cli.testing.methods import tiny_trainer
 
 
 def seed_all():

@@ -4,11 +4,12 @@ import threading
 
 import pytest
 import torch
-from method_support import Clusters, last_loop, tiny_trainer
+from method_support import last_loop
 from support import MODES, QUICK
 
 from ssal_cli.common.errors import SsalError
 from ssal_cli.encoders.module import EncoderModule
+from ssal_cli.testing.methods import Clusters, tiny_trainer
 from ssal_cli.training import feeds
 from ssal_cli.training.objective import Objective
 

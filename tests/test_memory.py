@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from method_support import POOL, SIDE, WIDTH, last_loop, tiny_trainer
+from method_support import last_loop
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -23,6 +23,7 @@ from ssal_cli.encoders.lora import add_lora
 from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.methods import load_method
 from ssal_cli.methods.realign import Realign
+from ssal_cli.testing.methods import POOL, SIDE, WIDTH, tiny_trainer
 from ssal_cli.training import loop as loop_module
 from ssal_cli.training.objective import Objective
 

@@ -1,21 +1,21 @@
 """What every method must do, on cached features and on images."""
 
 import re
-import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from method_support import POOL, Clusters, accepts, last_loop, tiny_trainer
+from method_support import accepts, last_loop
 
-from ssal_cli.common.errors import Interrupted, UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.config.presets import METHOD_VALUES_OF, PRESETS
 from ssal_cli.config.resolve import resolve
 from ssal_cli.data.batch import Task, View
 from ssal_cli.features.store import ReadyFeatures
 from ssal_cli.methods import METHODS, load_method
-from ssal_cli.training.checkpoint import Checkpoint
+from ssal_cli.testing import check_method
+from ssal_cli.testing.methods import POOL, Clusters, run_in_pieces, tiny_trainer
 from ssal_cli.training.feeds import FeatureConfig, FeatureFeed, ImageFeed
 from ssal_cli.training.trainer import Trainer
 
@@ -108,11 +108,16 @@ def test_each_loss_trains_what_it_should_and_nothing_else(name, tune):
             assert reached(losses[term], inputs) == set(views.split()), term
 
 
-@both_inputs
 @every_method
+def test_the_contract_that_plug_ins_have(name):
+    check_method(name)
+
+
+@both_inputs
 @pytest.mark.parametrize("labels", [{"classes": 2}, {"labeled": (0, 1, 4)}], ids=["two", "unseen"])
-def test_two_classes_or_a_class_with_no_label_stay_finite(name, tune, labels):
-    trained = tiny_trainer(name, tune, {"fa": name in PAIRED}, steps=2, **labels).run()
+@pytest.mark.parametrize("form", ["cosine", "dimensions"])
+def test_realignment_stays_finite_with_two_classes_or_a_class_with_no_label(form, tune, labels):
+    trained = tiny_trainer("freematch", tune, {"fa": True, "realign.form": form}, steps=2, **labels).run()
     assert trained.predictor.pool().logits.isfinite().all()
     assert torch.tensor([*trained.log.values()]).isfinite().all()
 
@@ -134,30 +139,9 @@ def test_a_batch_with_nothing_to_accept_stays_finite(name, tune, monkeypatch):
         assert loop.objective.log["unlabeled"] == 0
 
 
-class Impatient(Checkpoint):
-    """Is told to stop at the third chance to save."""
-
-    offers = 0
-
-    def offer(self, state, last=False):
-        self.offers += 1
-        if self.offers == 3:
-            signal.raise_signal(signal.SIGTERM)
-        super().offer(state, last)
-
-
-def run_in_pieces(make_trainer, path):
-    for stops in range(20):
-        try:
-            return make_trainer().run(Impatient(path, "run")), stops
-        except Interrupted:
-            continue
-    raise AssertionError("The run makes no progress.")
-
-
 @pytest.mark.parametrize("tune", ["lora", "full"])
-@every_method
-def test_resuming_is_exact(name, tune, tmp_path):
+@pytest.mark.parametrize("name", ["auto", "remixmatch", "meanteacher", "noisystudent"])
+def test_resuming_is_exact_with_plug_ins_teachers_and_generations(name, tune, tmp_path):
     """LoRA follows a stage on features, so this stops in all three modes, and between stages."""
 
     def make_trainer():
@@ -205,10 +189,11 @@ def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_poo
 
 
 @both_inputs
-@every_method
-def test_a_step_needs_no_value_from_the_device(name, tune):
+@pytest.mark.parametrize("form", ["cosine", "dimensions"])
+def test_a_step_with_plug_ins_needs_no_value_from_the_device(form, tune):
     """Tensors on `meta` have no values, so reading one or mixing in a host tensor fails."""
-    loop = last_loop(tiny_trainer(name, tune, with_plug_ins(name, tune), device="meta"))
+    settings = with_plug_ins("freematch", tune) | {"realign.form": form, f"{tune}.micro_batch": 5}
+    loop = last_loop(tiny_trainer("freematch", tune, settings, device="meta"))
     loop.backward(loop.batch())
     assert loop.objective.network.head.weight.grad.is_meta
     assert all(value.is_meta and value.ndim == 0 for value in loop.objective.log.values())
@@ -288,15 +273,6 @@ def test_a_view_made_by_dropout_is_declared_a_variant(name):
     )
 
 
-@every_method
-def test_clear_clusters_are_learnt_from_one_label_each(name):
-    pool, rows = Clusters(4, 200, noise=1.5), torch.arange(4)
-    settings = {"ssl": name, "preset": "fast", "steps": 12, "head.labeled_batch": 4, "precision": "float32"}
-    trainer = Trainer(resolve(settings), Task(4, 200, rows, rows), pool, None, torch.device("cpu"))
-    predicted = trainer.run().predictor.pool().logits.argmax(1)
-    assert (predicted.numpy() == pool.truth).mean() > 0.8
-
-
 def test_only_the_limit_of_images_get_a_strong_view():
     pool, asked = Clusters(4, 200), []
     pool.strong = lambda rows, view: asked.extend(rows) or -pool.plain()[rows]
@@ -355,15 +331,3 @@ GUIDE = Path(__file__).parents[1] / "docs" / "methods.md"
 
 def test_the_guide_lists_every_method():
     assert set(METHODS) <= set(re.findall(r"^\| `([a-z-]+)` \|", GUIDE.read_text(), re.MULTILINE))
-
-
-def test_the_guide_s_new_method_trains(tmp_path, monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
-    (tmp_path / "marginmatch.py").write_text(example)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setitem(METHODS, "marginmatch", "marginmatch:MarginMatch")
-    used = [
-        tiny_trainer("marginmatch", overrides={"fa": True, "method.margin": margin}).run().pseudo_labels.used
-        for margin in (0, 1)
-    ]
-    assert used == [1, 0]
