@@ -1,16 +1,24 @@
 """`label`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from ssal_cli.cli import options
 from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show
 
+if TYPE_CHECKING:
+    from ssal_cli.project.change import SettingValues
+    from ssal_cli.project.store import Project
+
 
 def label(
-    file: Annotated[Path | None, Argument(help="Labels to import: CSV, JSON, XML or class folders.")] = None,
+    file: Annotated[
+        Path | None,
+        Argument(help="A folder of images to label, or labels to import: CSV, JSON, XML or class folders."),
+    ] = None,
     new_class: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Accept this new class even if it looks like a typo. Repeatable."),
@@ -20,26 +28,41 @@ def label(
         Option(min=0, max=65535, metavar="N", help="The page's port. By default 8765, or any free one."),
     ] = None,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
+    weights: options.Weights = None,
+    image_size: options.ImageSize = None,
+    device: options.Device = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     as_json: Json = False,
 ) -> None:
-    """Add labels from a file or the labelling page.
+    """Label a folder of images on the labelling page, or import labels.
 
-    Without a file it serves the page until Ctrl-C, or in a simulation reveals the pending batch's hidden
-    labels. A file is imported whole or not at all, and importing it again changes nothing.
+    `ssal label FOLDER` makes the project if there is none, and serves the page until Ctrl-C. Later, the
+    folder may be left out. In a simulation it reveals the pending batch's hidden labels instead.
+
+    Any other file or folder holds labels. It is imported whole or not at all, and importing it again changes
+    nothing.
     """
     from ssal_cli.commands.label import ask_oracle, import_labels
-    from ssal_cli.project.store import Project
 
-    opened = Project(project)
-    if file:
+    opened = _open_or_start(project, file)
+    if file and (opened.state.simulation or not _is_source(file, opened.state.source)):
         result = import_labels(opened, file, new_class or [])
     elif opened.state.simulation:
         result = ask_oracle(opened)
     else:
         from ssal_cli.web.session import label_on_page
 
-        result = label_on_page(opened, port, browser, new_class or [])
+        given = {
+            "preset": preset,
+            "backbone": backbone,
+            "weights": weights,
+            "image_size": image_size,
+            "device": device,
+        }
+        overrides: SettingValues = {name: value for name, value in given.items() if value is not None}
+        result = label_on_page(opened, port, browser, new_class or [], overrides)
     lines = [
         "Added {added:,} labels and changed {changed:,}: {labeled:,} in all, {pending:,} pending.".format(
             **result
@@ -52,3 +75,18 @@ def label(
     if result["new_classes"]:
         lines.append(f"New classes: {', '.join(result['new_classes'])}")
     show(result, as_json, *lines)
+
+
+def _open_or_start(project: Path, file: Path | None) -> "Project":
+    from ssal_cli.project.store import Project
+    from ssal_cli.sources.folders import PROJECT_MARKER
+
+    if file and file.expanduser().is_dir() and not (project.expanduser() / PROJECT_MARKER).exists():
+        from ssal_cli.commands.init import start
+
+        return start(project.expanduser(), str(file.expanduser().absolute()))
+    return Project(project)
+
+
+def _is_source(file: Path, source: str) -> bool:
+    return file.expanduser().is_dir() and file.expanduser().resolve() == Path(source).resolve()

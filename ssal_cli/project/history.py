@@ -44,6 +44,8 @@ class Entry:
     """The description or key that it replaced."""
     old_place: int = 0
     undone: bool = False
+    last_undo: int | None = None
+    """The number of the newest event that undid or redid it."""
 
     def answer_before(self, image: int) -> Answer:
         return self.before.get(image, Answer())
@@ -72,7 +74,7 @@ class History:
         # Undoing an undo brings the edit before it back into force, and so on down the chain.
         undone, earlier = True, event.undoes
         while earlier is not None:
-            self.entries[earlier].undone = undone
+            self.entries[earlier].undone, self.entries[earlier].last_undo = undone, entry.number
             undone, earlier = not undone, self.entries[earlier].event.undoes
 
     def unchanged_since(self, entry: Entry) -> list[int]:

@@ -6,13 +6,22 @@ from contextlib import suppress
 from ssal_cli.commands.classes import add_classes
 from ssal_cli.commands.label import Labelled, standing
 from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.progress import note
 from ssal_cli.labels.record import Recorded
+from ssal_cli.project.change import SettingValues
+from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
+from ssal_cli.web.background.supervisor import Supervisor
 from ssal_cli.web.server import serve
+from ssal_cli.web.workbench import Workbench
 
 
 def label_on_page(
-    project: Project, port: int | None, browser: bool, new_classes: Sequence[str] = ()
+    project: Project,
+    port: int | None,
+    browser: bool,
+    new_classes: Sequence[str] = (),
+    overrides: SettingValues | None = None,
 ) -> Labelled:
     """Serve the page until the user stops it, and report what has changed meanwhile."""
     state = project.state
@@ -20,10 +29,18 @@ def label_on_page(
         raise UsageError(
             "There are no images to show. Fill in the batch's label column, then run `ssal label FILE`."
         )
+    project.require_writable()
     labels, classes, skipped = state.labels | state.audit_labels, state.classes.names, set(state.skipped)
     if new_classes:
         add_classes(project, new_classes)
-    serve(Project(project.folder), port, browser)
+    background = Supervisor(project.folder, overrides or {})
+    try:
+        background.start()
+        serve(Workbench(Project(project.folder), background), port, browser)
+        project.refresh()
+        _keep_model(state, background)
+    finally:
+        background.stop()
     with suppress(SsalError, OSError), project.writing():
         pass  # The page leaves the derived files for now.
     project.refresh()
@@ -35,3 +52,13 @@ def label_on_page(
         "new_classes": [name for name in state.classes.names if name not in classes],
     }
     return standing(project, changes)
+
+
+def _keep_model(state: State, background: Supervisor) -> None:
+    """So that `predict`, `export` and `report` need no `train`. Whoever trains in another way goes on so."""
+    trained_otherwise = state.model and not state.model.training.settings.get("closed_form")
+    if state.trainable and not trained_otherwise:
+        try:
+            background.ask("store")
+        except SsalError as error:
+            note(f"The labels are saved, and `ssal train` makes a model of them. {error}")

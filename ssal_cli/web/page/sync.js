@@ -1,0 +1,38 @@
+// Keeping up with the model, with other tabs and with commands.
+
+import { call, pause } from "./api.js";
+import { isPinned, listed, onScreen } from "./marks.js";
+import { absorb, changed, state } from "./store.js";
+
+const EVERY_MS = 400;
+const HIDDEN_EVERY_MS = 3000;
+
+let summaryVersion = -1;
+
+/** Also fetches the cards of `others`, which are about to come on screen. */
+export async function sync(others = []) {
+  const ids = new Set([...others, ...onScreen(), ...(state.view === "label" ? listed() : [])]);
+  try {
+    const reply = await call("sync", { ids: [...ids], known: state.summary?.stamp ?? "" });
+    if (reply.summary && reply.version >= summaryVersion) {
+      summaryVersion = reply.version;
+      state.summary = reply.summary;
+      state.classes = new Map(reply.summary.classes.map((row) => [row.id, row]));
+      document.title = `${reply.summary.name} · ssal`;
+    }
+    const { activity, standing, standing_in_words: standingInWords } = reply;
+    Object.assign(state, { activity, standing, standingInWords, unreachable: null });
+    absorb(reply, isPinned);
+  } catch (error) {
+    state.unreachable = error.message;
+    changed();
+  }
+}
+
+export async function keepInStep() {
+  document.addEventListener("visibilitychange", () => sync());
+  for (;;) {
+    await pause(document.hidden ? HIDDEN_EVERY_MS : EVERY_MS);
+    await sync();
+  }
+}

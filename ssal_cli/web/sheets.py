@@ -1,0 +1,134 @@
+"""The stream of labelling: which screenful of images comes next."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from ssal_cli.common.errors import SsalError
+from ssal_cli.project.classes import ClassId
+from ssal_cli.project.state import State
+from ssal_cli.web.background.messages import Outlook
+from ssal_cli.web.cards import Cards, cards_of, is_blind
+from ssal_cli.web.edits import ImageId
+from ssal_cli.web.workbench import MOST_IMAGES, Request, Workbench
+from ssal_cli.workspace.goal_asking import Ask
+
+EASY_CHANCE, LEAST_EASY = 0.9, 12
+"""An easy page comes by itself once a class has this many images of at least this confidence."""
+
+Kind = Literal["hard", "easy", "check", "batch", "wait", "reached", "done"]
+Size = Annotated[int, Field(ge=1, le=MOST_IMAGES)]
+
+
+class Wish(Request):
+    mode: Literal["mixed", "hard", "easy"] = "mixed"
+    hard: Size = 12
+    """How many images fit on the screen with their suggestions."""
+    easy: Size = 40
+    """How many fit without."""
+    after: Kind | None = None
+    ahead: bool = False
+    """The tab still shows images, and wants the sheet after them."""
+    beyond_goal: bool = False
+    avoid: Annotated[list[ImageId], Field(max_length=10 * MOST_IMAGES)] = []
+    """Those that the tab is showing, or has passed over."""
+
+
+class Choice(NamedTuple):
+    kind: Kind
+    ids: list[int]
+    label: ClassId | None = None
+
+
+class Sheet(Cards):
+    kind: Kind
+    label: ClassId | None
+    """The class of an easy page."""
+
+
+def next_sheet(bench: Workbench, wish: Wish) -> Sheet:
+    with bench.reading() as state:
+        choice = _put_up(state, wish) or _easy(state, bench.background.outlook, wish)
+        has_goal = state.goal.accuracy is not None and not wish.beyond_goal
+    if choice is None and bench.background.outlook is None and not bench.background.failures:
+        choice = Choice("wait", [])
+    if choice is None:
+        choice = _towards_goal(bench, wish) if has_goal else _hard(bench, wish, wish.hard)
+    return Sheet(**cards_of(bench, choice.ids), kind=choice.kind, label=choice.label)
+
+
+def _put_up(state: State, wish: Wish) -> Choice | None:
+    """Open checks, and what a command has selected, come first and in their own order."""
+    ids = _first_open(state, wish, state.goal.open_checks(state)) or _first_open(state, wish, state.pending)
+    return Choice("check" if is_blind(state, ids[0]) else "batch", ids) if ids else None
+
+
+def _towards_goal(bench: Workbench, wish: Wish) -> Choice:
+    if wish.ahead:  # The next step depends on every answer, and no check may be drawn from images on screen.
+        return Choice("wait", [])
+    try:
+        ask: Ask = bench.background.ask("towards_goal", wish.hard)
+    except SsalError:
+        if not bench.background.failures:
+            raise
+        return _hard(bench, wish, wish.hard)
+    if ask.kind == "done":
+        return Choice("reached", [])
+    if ask.kind != "teach":
+        return Choice("check" if ask.kind == "check" else "hard", ask.ids)
+    choice = _hard(bench, wish, ask.count)
+    bench.background.ask("handed_out", choice.ids)
+    return choice
+
+
+def _hard(bench: Workbench, wish: Wish, count: int) -> Choice:
+    """Without picks that are still open, because the learner is behind or has stopped, any images will do."""
+    outlook = bench.background.outlook
+    with bench.reading() as state:
+
+        def first(ids: Iterable[int]) -> list[int]:
+            return _first_open(state, wish, (image for image in ids if not is_blind(state, image)))[:count]
+
+        pool, rng = bench.project.pool.ids, np.random.default_rng(state.seed)
+        ids = first(outlook.picks if outlook else [])
+        ids = ids or first(map(int, rng.permutation(pool[_unanswered(state, pool, wish)])))
+        return Choice("hard" if ids else "wait" if state.waiting or wish.ahead else "done", ids)
+
+
+def _first_open(state: State, wish: Wish, ids: Iterable[int]) -> list[int]:
+    avoided = set(wish.avoid)
+    return list(islice((image for image in ids if state.is_open(image) and image not in avoided), wish.hard))
+
+
+def _easy(state: State, outlook: Outlook | None, wish: Wish) -> Choice | None:
+    """By turns with the hard images. Once a goal's checks have begun, they are the shorter way."""
+    in_turn = wish.after == "hard" and not state.goal.attempt_in_force(state)
+    if not (outlook and (wish.mode == "easy" or (wish.mode == "mixed" and in_turn))):
+        return None
+    page = _easy_page(state, outlook, wish)
+    return page if page and (wish.mode == "easy" or len(page.ids) >= min(LEAST_EASY, wish.easy)) else None
+
+
+def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
+    """The surest images of the class that has most easy ones."""
+    if not outlook.has_model:
+        return None
+    guesses, chances = outlook.guesses[:, 0], outlook.chances[:, 0]
+    offered = _unanswered(state, outlook.ids, wish) & np.isin(guesses, state.classes.ids)
+    easy = offered & (chances >= EASY_CHANCE)
+    if wish.mode == "easy" and easy.sum() < LEAST_EASY:
+        easy = offered
+    if not easy.any():
+        return None
+    label = ClassId(int(np.bincount(guesses[easy]).argmax()))
+    rows = np.flatnonzero(easy & (guesses == label))
+    surest = map(int, outlook.ids[rows[np.argsort(-chances[rows])]])
+    ids = list(islice((image for image in surest if not is_blind(state, image)), wish.easy))
+    return Choice("easy", ids, label) if ids else None
+
+
+def _unanswered(state: State, ids: np.ndarray, wish: Wish) -> np.ndarray:
+    return ~np.isin(ids, [*state.labels, *state.audit_labels, *state.skipped, *state.gone, *wish.avoid])
