@@ -23,6 +23,9 @@ def label(
         list[str] | None,
         Option(metavar="NAME", help="Accept this new class even if it looks like a typo. Repeatable."),
     ] = None,
+    as_labels: Annotated[
+        bool, Option("--import", help="Take the subfolders of the project's own folder for classes.")
+    ] = False,
     port: Annotated[
         int | None,
         Option(min=0, max=65535, metavar="N", help="The page's port. By default 8765, or any free one."),
@@ -45,9 +48,10 @@ def label(
     nothing.
     """
     from ssal_cli.commands.label import ask_oracle, import_labels
+    from ssal_cli.project.store import Project
 
-    opened = _open_or_start(project, file)
-    if file and (opened.state.simulation or not _is_source(file, opened.state.source)):
+    opened = Project(project) if as_labels else _open_or_start(project, file)
+    if file and (as_labels or opened.state.simulation or not _is_source(file, opened.state.source)):
         result = import_labels(opened, file, new_class or [])
     elif opened.state.simulation:
         result = ask_oracle(opened)

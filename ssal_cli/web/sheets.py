@@ -1,5 +1,6 @@
 """The stream of labelling: which screenful of images comes next."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Annotated, Literal, NamedTuple
@@ -113,7 +114,7 @@ def _easy(state: State, outlook: Outlook | None, wish: Wish) -> Choice | None:
 
 
 def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
-    """The surest images of the class that has most easy ones."""
+    """The surest images of one class: of those that fill a page, the one with the fewest labels."""
     if not outlook.has_model:
         return None
     guesses, chances = outlook.guesses[:, 0], outlook.chances[:, 0]
@@ -123,7 +124,9 @@ def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
         easy = offered
     if not easy.any():
         return None
-    label = ClassId(int(np.bincount(guesses[easy]).argmax()))
+    sizes, labels = np.bincount(guesses[easy]).clip(max=wish.easy), Counter(state.labels.values())
+    fullest = map(ClassId, np.flatnonzero(sizes == sizes.max()).tolist())
+    label = min(fullest, key=lambda each: labels[each])
     rows = np.flatnonzero(easy & (guesses == label))
     surest = map(int, outlook.ids[rows[np.argsort(-chances[rows])]])
     ids = list(islice((image for image in surest if not is_blind(state, image)), wish.easy))

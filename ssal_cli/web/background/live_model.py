@@ -57,7 +57,7 @@ class LiveModel:
         state, learnt_from, seen = self.project.state, None, None
         while True:
             time.sleep(WATCH_SECONDS)
-            with self.turn:
+            with self.turn, self._link.quietly():
                 self.project.refresh()
                 if self.stage is None:
                     continue

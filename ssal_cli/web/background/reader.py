@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssal_cli.common.progress import Message, Progress, listening, track
+from ssal_cli.common.progress import track
 from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.ingest.files import set_aside_faulty
 from ssal_cli.ingest.progressive import take_more
@@ -87,7 +87,7 @@ class _Pass:
         was_waiting = bool(state.waiting)
         with (
             track(self._title, state.count("pool") + state.waiting) as advance,
-            listening(self._only_messages),
+            self._link.quietly(),
         ):
 
             def report(embedded: int) -> None:
@@ -119,8 +119,3 @@ class _Pass:
     def _announce(self, embedded: int) -> None:
         self._announced = embedded
         self._link.send(Embedded(self._overrides))
-
-    def _only_messages(self, event: Message | Progress) -> None:
-        """The steps' own progress would come and go beside that of the whole pass."""
-        if isinstance(event, Message):
-            self._link.send(event)

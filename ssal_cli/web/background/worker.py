@@ -7,7 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from itertools import count
 from multiprocessing.connection import Connection
@@ -107,9 +107,13 @@ class Link:
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._sending = pipe, threading.Lock()
 
-    def send(self, message: object | Message | Progress) -> None:
+    def send(self, message: object) -> None:
         with self._sending:
             self._pipe.send(message)
+
+    def quietly(self) -> AbstractContextManager[None]:
+        """Keep back the progress of steps that are too short to show. Messages still go through."""
+        return listening(lambda event: self.send(event) if isinstance(event, Message) else None)
 
     def in_thread(self, work: Callable[[], object]) -> None:
         """A failure there ends the process, as one in the main thread does."""

@@ -11,6 +11,8 @@ export const SUGGESTIONS = 3;
 const HARD_SCALE = 1.45;
 const MOST = { hard: 24, easy: 120 };
 const MOST_ENLARGED = 2.4;
+/** A row or column for which this much of a tile is missing is squeezed in. */
+const SQUEEZE = 0.4;
 const WIDEST = 4 / 3;
 
 export const thumbnailSide = () => THUMBNAIL_SIDES[state.size];
@@ -19,7 +21,7 @@ const captionOf = (kind) => (kind === "easy" ? 0 : kind === "check" ? LINE : SUG
 
 export function capacity(kind) {
   const side = thumbnailSide() * (kind === "hard" ? HARD_SCALE : 1);
-  const along = (length, tile) => Math.max(1, Math.floor((length + GAP) / (tile + GAP)));
+  const along = (length, tile) => Math.max(1, Math.floor((length + GAP) / (tile + GAP) + SQUEEZE));
   return clamp(along(state.stage.width, side) * along(state.stage.height, side + captionOf(kind)), 1, MOST[kind]);
 }
 
