@@ -15,8 +15,9 @@ from benchmarks.machine import ROOT
 from benchmarks.runner import RESULTS, run
 from benchmarks.sections import gpu
 from benchmarks.sizes import Sizes
+from ssal_cli.compute.devices import pick_device
 
-TEST_SECONDS = 360
+TEST_SECONDS = 600
 
 
 def tests(bench: Bench, findings: Findings) -> None:
@@ -45,6 +46,8 @@ def main() -> None:
     out = parser.parse_args().out
     if not torch.cuda.is_available():
         sys.exit(f"Nothing was checked: this needs a CUDA GPU, and torch {torch.__version__} sees none.")
+    if pick_device("cuda").type != "cuda":
+        sys.exit("Nothing more was checked: after a failed self-check, every figure would be the CPU's.")
     run("GPU check", {"tests": tests, "gpu": gpu.measure}, Sizes(seconds=2), out)
 
 

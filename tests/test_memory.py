@@ -1,6 +1,7 @@
 """Steps and passes that are sized from the free memory, and divided when it runs out."""
 
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ class Cramped(nn.Sequential):
 def train(monkeypatch):
     """Gives the trained network's logits for the pool, and its body."""
 
-    def run(name, settings, room=POOL):
+    def run(name, settings, room=POOL, device="cpu"):
         def load(*_):
             torch.manual_seed(0)
             module = EncoderModule(Cramped(), SIDE, (0.5,) * 3, (0.25,) * 3)
@@ -57,9 +58,8 @@ def train(monkeypatch):
             return module
 
         monkeypatch.setattr(Encoder, "load", load)
-        predictor = (
-            tiny_trainer(name, "full", {"full.optimizer": "sgd", "full.ema": 0} | settings).run().predictor
-        )
+        settings = {"full.optimizer": "sgd", "full.ema": 0} | settings
+        predictor = tiny_trainer(name, "full", settings, device=device).run().predictor
         body = predictor.network.encoder.body
         body.step_sizes = list(body.sizes)
         return predictor.pool().logits, body
@@ -68,8 +68,10 @@ def train(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["freematch", "vat", "remixmatch", "meanteacher"])
-def test_micro_batches_train_the_same_model(train, name):
-    settings = {"fa": name == "freematch", "full.backbone_rate": 0.05}
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+def test_micro_batches_train_the_same_model(train, name, device):
+    train = partial(train, device=device)
+    settings = {"fa": name == "freematch", "full.backbone_rate": 0.05, "precision": "float32"}
     whole, _ = train(name, settings)
     divided, body = train(name, settings | {"full.micro_batch": 5})
     torch.testing.assert_close(divided, whole, atol=1e-3, rtol=1e-3)
@@ -213,7 +215,7 @@ def test_cuda_trains_accurate_with_realignment_in_5_gb(precision):
     settings = {"preset": "accurate", "backbone": "vit_base_patch14_dinov2", "image_size": 224, "fa": True}
     settings |= {"lora.labeled_batch": 16, "lora.unlabeled_ratio": 4, "precision": precision}
     trainer = tiny_trainer("freematch", "lora", settings, device="cuda", steps=3)
-    trainer._features._features = np.tile(trainer._features._features, 768 // WIDTH)
+    trainer._features._points = np.tile(trainer._features._points, 768 // WIDTH)
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(min(1.0, 5e9 / torch.cuda.mem_get_info()[1]))
     try:

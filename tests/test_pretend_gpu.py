@@ -1,4 +1,4 @@
-"""Every command, method and strategy keeps its tensors on the right side of a pretend GPU."""
+"""Every command, method and strategy keeps its tensors on the right side of a GPU, pretend or real."""
 
 import pytest
 import torch
@@ -16,7 +16,8 @@ from ssal_cli.strategies import STRATEGIES
 from ssal_cli.testing.methods import tiny_trainer
 from ssal_cli.workspace import names
 
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")
+only_pretend = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")
+only_real = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SHORT = ("--steps", 2, "--set", "lora.labeled_batch=4", "--set", "lora.unlabeled_ratio=2")
 MODELS = {
     "closed form": (*TINY, "--tune", "head"),
@@ -27,11 +28,23 @@ MODELS = {
 
 
 @pytest.fixture
-def gpu():
+def pretending():
     with pretend_gpu() as rules:
         yield rules
 
 
+@pytest.fixture(params=["pretend", pytest.param("cuda", marks=only_real)])
+def gpu(request):
+    """A function whose number grows with the work that the GPU does."""
+    if request.param == "cuda":
+        return lambda: torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    if torch.cuda.is_available():
+        pytest.skip("there is a real GPU")
+    rules = request.getfixturevalue("pretending")
+    return lambda: rules.operations
+
+
+@only_pretend
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -45,7 +58,7 @@ def gpu():
         lambda host, device: torch.rand(2, device=GPU, generator=torch.Generator()),
     ],
 )
-def test_the_pretend_gpu_refuses_what_a_real_one_does(gpu, mistake):
+def test_the_pretend_gpu_refuses_what_a_real_one_does(pretending, mistake):
     host = torch.ones(2)
     device = host.to(GPU)
     assert (device.device, host.device.type, (device[[1]] * host.sum()).cpu().numpy()) == (GPU, "cpu", [2])
@@ -63,6 +76,7 @@ def test_a_method_trains_on_features_and_then_on_images(gpu, name):
     assert logits.is_cuda and logits.isfinite().all()
 
 
+@only_pretend
 def test_an_older_card_trains_with_loss_scaling():
     with pretend_gpu(bfloat16=False):
         trainer = tiny_trainer("fixmatch", "head", {"head.optimizer": "sgd"}, device="cuda")
@@ -86,9 +100,9 @@ class OnGpu:
         self._ssal, self._gpu, self.commands = ssal, gpu, set()
 
     def __call__(self, command, *arguments, computes=True):
-        before = self._gpu.operations
+        before = self._gpu()
         result = self._ssal(command, *arguments)
-        assert self._gpu.operations > before or not computes, f"{command} left the GPU idle"
+        assert self._gpu() > before or not computes, f"{command} left the GPU idle"
         self.commands.add(command)
         return result
 
@@ -108,7 +122,7 @@ def test_a_model_serves_the_commands_that_follow_it(gpu, ssal, tmp_path, model):
     unseen = make_photos(tmp_path / "unseen", per_class=2, seed=1)
     ssal("init", pool, "--per-class", 3, "--test", unseen)
     run("train", *MODELS[model])
-    assert "Pretend GPU" in ssal.stderr
+    assert torch.cuda.get_device_name() in ssal.stderr
     run("evaluate")
     run("predict", make_photos(tmp_path / "foreign", per_class=1, seed=2), "--out", tmp_path / "foreign.csv")
     run("select", "--budget", 2)

@@ -10,7 +10,12 @@ from benchmarks.machine import require, with_gpu
 from benchmarks.networks import CACHED, CASES, VIT, WRN
 from benchmarks.timing import apart
 
-VARIANTS = {"Step": (), "With `cuda_graph`": (("cuda_graph", True),), "With `--fa`": (("fa", True),)}
+VARIANTS = {
+    "Step": (),
+    "With `cuda_graph`": (("cuda_graph", True),),
+    "With `--fa`": (("fa", True),),
+    "In micro-batches of 32": (("lora.micro_batch", 32), ("full.micro_batch", 32)),
+}
 
 
 def measure(bench: Bench, findings: Findings) -> None:

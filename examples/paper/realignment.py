@@ -48,7 +48,7 @@ def chosen_settings(study: Study, source: str, per_class: int) -> list[str]:
             accuracy[form, change] = None
             if all(key in runs for key in keys):
                 accuracy[form, change] = fmean(runs[key]["history"][0]["accuracy"] for key in keys)
-    rows = [[" ".join(settings), points(value)] for settings, value in accuracy.items()]
+    rows = [[" ".join(settings).strip(), points(value)] for settings, value in accuracy.items()]
     print(markdown_table(["On validation images", "Accuracy"], *rows))
     if None in accuracy.values():
         sys.exit(0)  # Other shards are still at work.

@@ -40,6 +40,8 @@ class Use(IntEnum):
 
 @dataclass
 class Minibatch:
+    """One step's labelled and unlabelled images, on the device."""
+
     inputs: Mapping[View, Tensor]
     """Images (n x 3 x side x side, 0 to 255) or standardised frozen features (n x width)."""
     labeled: Tensor

@@ -13,6 +13,7 @@ from ssal_cli.common.settings import Settings
 from ssal_cli.data.batch import Minibatch, Task, Use, View
 
 Losses = dict[str, Tensor]
+"""Single numbers by name, each already weighted. Every step of a stage gives the same names."""
 Views = Mapping[View, Use]
 MEMORY = 20
 """A running average looks back over at most this fraction (1 / MEMORY) of the run."""
@@ -28,6 +29,7 @@ class Step:
     """One batch, encoded. `step[view]` is that view's features and logits."""
 
     batch: Minibatch
+    """The whole batch, on every rank and whatever the micro-batches."""
     outputs: dict[View, Output]
     network: Callable[[Tensor], Output]
     """A further pass with gradient, which leaves batch norm's running statistics alone."""
@@ -38,6 +40,7 @@ class Step:
     progress: Tensor
     """From 0 to 1. A tensor, so that a step can be replayed as a CUDA graph."""
     steps: int
+    """The length of this stage."""
     pseudo_labels: tuple[Tensor, Tensor] | None = None
     """Set by the method: each unlabelled image's label, and the weight from 0 to 1 that it was used with."""
     log: dict[str, Tensor] = field(default_factory=dict)
@@ -47,6 +50,7 @@ class Step:
         return self.outputs[view]
 
     def momentum(self, published: float) -> float:
+        """That of a running average, lowered if the stage is too short for it."""
         return momentum_for(self.steps, published)
 
     def ramp(self, share: float) -> Tensor | float:
@@ -54,6 +58,7 @@ class Step:
         return (self.progress / share).clamp(max=1) if share else 1.0
 
     def labeled_loss(self) -> Tensor:
+        """Cross-entropy on the labelled batch's weak view."""
         return F.cross_entropy(self[View.LABELED].logits, self.batch.targets)
 
 
@@ -86,19 +91,26 @@ class Method(nn.Module):
         """Defaults are the paper's."""
 
     views: Views = {View.LABELED: Use.TRAINED}
+    """The views that a step needs, and how much of each. Only these are augmented and encoded."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """Settings that differ under a preset. `accurate` takes those of `fast`."""
+    """Settings that differ under a preset. `auto` and `accurate` take those of `fast`."""
     needs_teacher = False
+    """Whether the loop keeps a moving average of the network for `step.teacher`."""
     generations = 1
     """Above 1, that many fresh networks are trained in turn, with `relabel` in between."""
     feature_variant: ClassVar[str | None] = None
     """How the method departs from its paper on cached features."""
 
     def __init__(self, config: Any, task: Task, width: int) -> None:
+        """`config` is this class's `Config`, and `width` the length of a feature vector.
+
+        It runs on the CPU, and more than once in a run. The loop moves the method to its device.
+        """
         super().__init__()
         self.config = config
 
     def forward(self, step: Step) -> Losses:
+        """The step's losses, in float32. It may also set `step.pseudo_labels` and add to `step.log`."""
         raise NotImplementedError
 
     def begin(self, phase: int) -> None:

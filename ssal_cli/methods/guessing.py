@@ -72,6 +72,7 @@ class Guessing(Method):
         return self.align(step[self.teacher_view].probabilities, step)
 
     def align(self, guess: Tensor, step: Step, prior: Tensor | None = None) -> Tensor:
+        """With `da`, rescale towards `prior`: by default the pool's estimated class shares, or equal ones."""
         if prior is None and self.pool_prior:
             prior = self.pool_prior.shares
         if isinstance(self.alignment, Steering):
@@ -82,6 +83,7 @@ class Guessing(Method):
         return step.momentum(self.config.momentum)
 
     def unlabeled_weight(self, step: Step) -> Tensor | float:
+        """Of the unlabelled loss at this step, with its ramp."""
         return self.config.weight * step.ramp(self.config.ramp)
 
 
@@ -91,7 +93,7 @@ class WeakStrong(Guessing):
     presets = {"fast": ALIGNED}
 
     def weigh(self, guess: Tensor, step: Step) -> Tensor:
-        """From 0 to 1 for each image."""
+        """How far each image's guess is trusted, from 0 to 1. `guess` holds the aligned probabilities."""
         raise NotImplementedError
 
     def target(self, guess: Tensor, step: Step) -> Tensor:
@@ -110,6 +112,7 @@ class WeakStrong(Guessing):
         return self.learn(self.guess(step), step)
 
     def learn(self, guess: Tensor, step: Step) -> Losses:
+        """All losses from a guess, for a subclass whose `forward` makes its own."""
         weights, target = self.weigh(guess, step).float(), self.target(guess, step)
         step.pseudo_labels = target if target.ndim == 1 else target.argmax(1), weights
         unlabeled = self.unlabeled_weight(step) * weighted_cross_entropy(self.student(step), target, weights)
@@ -149,6 +152,7 @@ class Consistency(Guessing):
     presets = {"fast": ALIGNED | {"method.summed": True, "method.weight": 1, "method.ramp": 0.1}}
 
     def errors(self, logits: Tensor, guess: Tensor) -> Tensor:
+        """One for each image."""
         return squared_error(logits, sharpen(guess, self.config.temperature), self.config.summed)
 
     def forward(self, step: Step) -> Losses:

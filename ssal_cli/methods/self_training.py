@@ -67,6 +67,7 @@ class SelfTraining(Method):
         return chosen / histogram(self.labels, self.classes, chosen).clamp_min(1)[self.labels]
 
     def pool_losses(self, logits: Tensor, rows: Tensor) -> Losses:
+        """On the student's logits for these rows of the pool, before `weight`."""
         return {"unlabeled": weighted_cross_entropy(logits, self.labels[rows], self.trust[rows])}
 
     @torch.no_grad()

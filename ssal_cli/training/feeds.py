@@ -72,6 +72,8 @@ class Feed(ABC):
 
 
 class ImageFeed(Feed):
+    """Images that are augmented on the device. They stay there if they fit, and are read ahead if not."""
+
     def __init__(self, images: Images, image_size: int, augment: Augment, device: torch.device) -> None:
         self.images, self.image_size, self.augment = images, image_size, augment
         self.device, self.size = device, len(images)

@@ -19,7 +19,7 @@ class ReadAhead:
         self._expected: dict[bytes, Future[Tensor]] = {}
 
     def expect(self, batches: Iterable[np.ndarray]) -> None:
-        """Start on these lists of rows, and forget the ones before."""
+        """Start on these lists of rows, and drop the ones before."""
         self._expected = {rows.tobytes(): self._start(rows) for rows in batches}
 
     def take(self, rows: np.ndarray) -> Tensor:

@@ -53,6 +53,8 @@ def attach_encoder(network: Network, config: TrainConfig) -> None:
 
 
 class Trainer:
+    """`phases` names the stages in order: one for each generation of the method, and then LoRA's."""
+
     def __init__(
         self,
         config: TrainConfig,

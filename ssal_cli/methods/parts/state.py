@@ -17,6 +17,7 @@ class Average(nn.Module):
 
     @torch.no_grad()
     def update(self, latest: Tensor, momentum: float) -> Tensor:
+        """Returns the new average."""
         self.value.lerp_(latest.float(), 1 - momentum * self.started)
         self.started.fill_(1)
         return self.value
