@@ -8,7 +8,7 @@ from ssal_cli.training import curves
 
 
 def test_curves_cover_every_stage_and_end_at_the_last_step_s_values():
-    trained = tiny_trainer("auto", "lora").run()
+    trained = tiny_trainer("auto", "lora", {"network.refit_confidence": 0.8}).run()
     assert trained.curves.steps.tolist() == list(range(1, trained.steps + 1))
     assert trained.curves.stages.tolist() == [0] * 4 + [1] * 4 + [2] * 4
     values = trained.curves.values

@@ -145,7 +145,8 @@ def test_resuming_is_exact_with_plug_ins_teachers_and_generations(name, tune, tm
     """LoRA follows a stage on features, so this stops in all three modes, and between stages."""
 
     def make_trainer():
-        return tiny_trainer(name, tune, with_plug_ins(name, tune) if name == "remixmatch" else {})
+        settings = {"auto": {"network.refit_confidence": 0.8}, "remixmatch": with_plug_ins(name, tune)}
+        return tiny_trainer(name, tune, settings.get(name))
 
     whole = make_trainer().run()
     pieces, stops = run_in_pieces(make_trainer, tmp_path / "checkpoint")
@@ -161,7 +162,7 @@ def test_lora_trains_the_backbone(name):
     trained = trainer.run()
     updates = [weight for key, weight in trained.predictor.network.named_parameters() if key.endswith(".up")]
     assert updates and all(weight.any() and weight.isfinite().all() for weight in updates)
-    assert trained.steps == 2 * (len(trainer.phases) + (name == "auto"))
+    assert trained.steps == 2 * len(trainer.phases)
 
 
 def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_pool(monkeypatch):

@@ -5,14 +5,14 @@ from ssal_cli.methods.guessing import ALIGNED
 
 
 class Auto(FreeMatch):
-    """The default, and ours: FreeMatch with one threshold, and the values that did best across data sets.
+    """The default method in the loop, and ours: FreeMatch with one threshold, and values that suit most data.
 
     A large pool has variety enough without a strong view of every image, which nearly halves the first run.
     """
 
     presets = {
         "fast": ALIGNED
-        | {"head.labeled_batch": 32, "network.confidence": 0.6, "network.refit_confidence": 0.8}
+        | {"head.labeled_batch": 32, "network.confidence": 0.6}
         | {"features.strong_limit": 5000, "features.strong_dropout": 0.2, "features.ready_dropout": 0.3}
     }
 
