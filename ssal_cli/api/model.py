@@ -11,7 +11,7 @@ from ssal_cli.classifier.classifier import Classifier
 from ssal_cli.classifier.portable import Portable
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.common.errors import UsageError
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_embedding_device
 from ssal_cli.sources.features import checked_features
 from ssal_cli.sources.memory import as_array, squares
 
@@ -22,7 +22,7 @@ class Model:
     """It needs neither its project nor the method that trained it."""
 
     def __init__(self, classifier: Classifier, device: str) -> None:
-        self._classifier, self._device = classifier, pick_device(device)
+        self._classifier, self._device = classifier, pick_embedding_device(device)
 
     @property
     def classes(self) -> list[str]:
@@ -47,7 +47,7 @@ class Model:
             features = checked_features(as_array(images), "The features")
             if features.shape[1] != described.width:
                 raise UsageError(f"The model takes {described.width} features, not {features.shape[1]}.")
-            yield torch.tensor(features, device=self._device)
+            yield torch.tensor(features)
             return
         with self._classifier.embedding(self._device, exact) as embed:
             for pixels in squares(images, described.images.decoding, BATCH):

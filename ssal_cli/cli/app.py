@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import signal
 import sys
@@ -50,6 +51,10 @@ app.command("list")(project.list_names)
 
 def _own_the_process() -> None:
     keep_freed_memory()
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A Windows pipe's code page may lack a class name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Searching torch's objects for cycles, while it is imported and again at the exit, is a third of a
     # short command's time.
     gc.set_threshold(10_000)

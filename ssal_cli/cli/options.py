@@ -17,7 +17,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON objec
 Seed = Annotated[int | None, Option(metavar="S", help="The random seed. By default, the project's.")]
 Preset = Annotated[
     str | None,
-    Option(metavar="NAME", help="The recipe: auto (the default), fast, accurate, usb or classic."),
+    Option(metavar="NAME", help="The recipe: auto (the default), fast or accurate. See `ssal list presets`."),
 ]
 Backbone = Annotated[
     str | None,
@@ -26,7 +26,7 @@ Backbone = Annotated[
 Weights = Annotated[str | None, Option(metavar="FILE", help="The backbone's weights, instead of a download.")]
 ImageSize = Annotated[int | None, Option(metavar="PX", help="The side of the backbone's input, in pixels.")]
 Device = Annotated[
-    str | None, Option(metavar="D", help="cpu, cuda or cuda:N. By default, CUDA where there is one.")
+    str | None, Option(metavar="D", help="cpu, cuda, cuda:N or mps. By default, the GPU if there is one.")
 ]
 ConfigFile = Annotated[
     Path | None,

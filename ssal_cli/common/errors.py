@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 OUT_OF_MEMORY = (
-    "Out of memory. Lower --image-size, or the batch with --set lora.labeled_batch=N (or full.labeled_batch, "
-    "or .unlabeled_ratio), or start a project with a smaller --pool-size."
+    "Out of memory. Lower --image-size, use a smaller --backbone or --device cpu, or start a project with a "
+    "smaller --pool-size."
 )
 ALLOCATION_FAILED = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
 """How torch says so on a CPU, and how CUDA and its libraries do."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ssal_cli import methods, strategies
 from ssal_cli.common.errors import UsageError, unknown
 from ssal_cli.common.settings import checked, flatten, validate
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_embedding_device
 from ssal_cli.config import presets
 from ssal_cli.config.affordable import QUICKEST, affordable
 from ssal_cli.config.overrides import ENCODER_SETTINGS, SHARED_SETTINGS, STRATEGY, Overrides
@@ -139,7 +139,7 @@ def _typed(overrides: Overrides) -> dict[str, Any]:
 
 def _chosen_encoder(given: Overrides, context: Context) -> dict[str, Any]:
     """What the `auto` preset leaves open. Tuning on a CPU is slow enough with the smallest encoder."""
-    kind = pick_device(given.get("device", "auto")).type
+    kind = pick_embedding_device(given.get("device", "auto")).type
     if "backbone" in given or "weights" in given:
         return {"image_size": 224 if kind == "cuda" else QUICKEST.image_size}
     if (

@@ -1,14 +1,13 @@
 """The append-only log that is a project's one source of truth. A line is a whole change, or is not there."""
 
 import json
-import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ssal_cli.common.errors import SsalError
-from ssal_cli.common.files import write_file, writing_to
+from ssal_cli.common.files import sync_open, write_file, writing_to
 
 Line = dict[str, Any]
 """An event as JSON."""
@@ -68,7 +67,7 @@ class Journal:
                 file.truncate()
                 while line:
                     line = line[file.write(line) :]
-                os.fsync(file.fileno())
+                sync_open(file.fileno())
             except OSError:
                 file.truncate(self._end)
                 raise

@@ -52,6 +52,15 @@ def creating(folder: Path) -> Iterator[Callable[[Created], None]]:
         yield lambda event: write_file(folder / PROJECT_MARKER, encode(event.model_dump()))
 
 
+def _may_write(folder: Path) -> bool:
+    """Tried and not asked, since `os.access` misjudges root and network file systems."""
+    try:
+        (folder / PROJECT_MARKER).open("r+b").close()
+    except OSError:
+        return False
+    return True
+
+
 def _in_current_format(folder: Path) -> Path:
     """The folder, migrated if it has to be. A read-only one is migrated as a copy in the cache."""
     journal = folder / PROJECT_MARKER
@@ -61,7 +70,7 @@ def _in_current_format(folder: Path) -> Path:
 
     from ssal_cli.project.migration import migrate
 
-    if not os.access(folder, os.W_OK):
+    if not (_may_write(folder) and os.access(folder, os.W_OK)):
         copy = cache_folder() / "projects" / hashlib.sha256(journal.read_bytes()).hexdigest()[:32]
         if not (copy / PROJECT_MARKER).exists():
             for file in [*folder.glob("*/**/*.*"), journal]:
@@ -161,7 +170,7 @@ class Project:
 
     def require_writable(self) -> None:
         """Before long work whose result could not be committed."""
-        if not os.access(self._named_folder / PROJECT_MARKER, os.W_OK):
+        if not _may_write(self._named_folder):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(self._named_folder))
 
     @contextmanager

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ssal_cli.classifier.classifier import Classifier
 from ssal_cli.common.cache import remembered_array
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import pick_device, pick_embedding_device
 from ssal_cli.data.augment import Augment, AugmentConfig
 from ssal_cli.data.images import Images
 from ssal_cli.encoders.base import Encoder
@@ -36,6 +36,8 @@ class Encoded:
     device: torch.device
     precision: str = "auto"
     augment: AugmentConfig = field(default_factory=AugmentConfig)
+    embeds_on: torch.device | None = None
+    """Where that is not `device`: Apple's GPU embeds, and computes nothing else."""
     _remembered: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
@@ -44,7 +46,15 @@ class Encoded:
         if state.side is None:
             return cls(catalog, None, None, device, config.precision)
         decoding = stored_decoding(state.side, state.white, config.image_size)
-        return cls(catalog, config.encoder, decoding, device, config.precision, config.augment)
+        return cls(
+            catalog,
+            config.encoder,
+            decoding,
+            device,
+            config.precision,
+            config.augment,
+            pick_embedding_device(config.device),
+        )
 
     @classmethod
     def for_model(cls, catalog: Catalog, classifier: Classifier, device: torch.device) -> Self:
@@ -62,7 +72,9 @@ class Encoded:
     def features(self) -> Features:
         if self.images is None or self.encoder is None:
             return ReadyFeatures(self.catalog.features)
-        return CachedFeatures(self.images, self.encoder, Augment(self.augment), self.device, self.precision)
+        return CachedFeatures(
+            self.images, self.encoder, Augment(self.augment), self.embeds_on or self.device, self.precision
+        )
 
     @cached_property
     def learner(self) -> Learner:

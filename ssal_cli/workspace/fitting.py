@@ -77,6 +77,8 @@ class Fit:
 def fit_closed_form(lesson: Lesson, encoded: Encoded, config: TrainConfig, hints: Hints | None = None) -> Fit:
     """`encoded` keeps what the labels do not change, so a second call with it takes a moment."""
     task = lesson.task
+    if ranks.count() > 1:  # They share the embedding, and would gather one another's features.
+        _require_same_run(_identity(task, encoded, config), encoded)
     fitted = encoded.learner.fit(task.labeled_rows, task.targets, task.classes, lesson.none_of_these, hints)
     return Fit(
         Classifier(_description(lesson, encoded, config, "quick", encoded.width), fitted.head),

@@ -47,10 +47,10 @@ def features_for(classifier: Classifier, catalog: Catalog, device: torch.device)
 
 def predict_foreign(project: Project, model: Model, catalog: Catalog, device: str) -> Prediction:
     """For a catalog whose ids are not the pool's, such as the test set."""
-    from ssal_cli.compute.devices import pick_device
+    from ssal_cli.compute.devices import pick_embedding_device
 
     classifier = load_classifier(project, model)
-    return classifier.classify(features_for(classifier, catalog, pick_device(device)))
+    return classifier.classify(features_for(classifier, catalog, pick_embedding_device(device)))
 
 
 def predict_own(project: Project, model: Model, catalog: Catalog, device: str) -> Prediction:
@@ -97,10 +97,12 @@ def _exact(project: Project, model: Model, catalog: Catalog, rows: np.ndarray, d
     if on_cpu and (graphs := Graphs.load(description, project.files_of(model).weights())):
         return graphs.classify(_stored_images(description.images, catalog, rows, GRAPH_BATCH))
 
-    from ssal_cli.compute.devices import pick_device
+    from ssal_cli.compute.devices import pick_embedding_device
 
     classifier = load_classifier(project, model)
-    return classifier.classify(_embedded(classifier, catalog, rows, pick_device(device), exact=True))
+    return classifier.classify(
+        _embedded(classifier, catalog, rows, pick_embedding_device(device), exact=True)
+    )
 
 
 def _embedded(
