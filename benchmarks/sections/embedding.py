@@ -1,40 +1,43 @@
-"""Embedding against float32 timm, and without bfloat16 against the rate of matrix products."""
+"""Embedding against float32 timm, with the processor's int8 instructions and with AVX2 alone."""
 
-from benchmarks.bench import Bench
-from benchmarks.embedding_speed import operations_an_image, product_rate, ssal_rate, timm_rate
-from benchmarks.findings import Findings, Target
-from benchmarks.machine import with_bfloat16, without_bfloat16, without_bfloat16_label
-from benchmarks.networks import CACHED
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.bench import Bench, Unavailable
+from benchmarks.embedding_speed import ssal_rate, timm_rate
+from benchmarks.findings import Findings, Table, Target
 from benchmarks.timing import apart
+
+INT8 = {"avx512_vnni", "avx_vnni", "asimddp"}
 
 
 def measure(bench: Bench, findings: Findings) -> None:
-    target = Target("Embedding against float32 timm, CPU with bfloat16", 4, "x")
+    table = findings.table(
+        "Embedding",
+        "Images a second through the backbone of `fast`. ssal also reads and writes its caches.",
+        *("Instructions", "timm in float32", "ssal", "Ratio"),
+    )
+    flags = _processor_flags()
+    target = Target("Embedding against float32 timm, with int8 instructions", 7, "x")
     with findings.attempt(target):
-        findings.add(target.judge(_against_timm(with_bfloat16(bench), findings)))
-    target = Target(f"Embedding against the matrix-product rate, CPU {without_bfloat16_label()}", 85, "%")
+        if not flags & INT8:
+            raise Unavailable("/proc/cpuinfo lists no int8 instructions")
+        findings.add(target.judge(_ratio(bench, table, "All of this CPU's")))
+
+    capped = bool(flags & {"avx512f", *INT8})
+    target = Target(f"Embedding against float32 timm, AVX2 only{' (emulated)' if capped else ''}", 2.2, "x")
     with findings.attempt(target):
-        findings.add(target.judge(100 * _against_products(without_bfloat16(bench), findings)))
+        if "avx2" not in flags:
+            raise Unavailable("/proc/cpuinfo does not list AVX2")
+        findings.add(target.judge(_ratio(replace(bench, capped=capped), table, "AVX2 only")))
 
 
-def _against_timm(bench: Bench, findings: Findings) -> float:
-    theirs, ours = apart(timm_rate, bench), apart(ssal_rate, bench)
-    exact = apart(ssal_rate, bench, CACHED, "float32")
-    findings.table(
-        "Embedding with bfloat16",
-        "Images a second through the backbone of `fast`. The ratio is the product of the last two columns.",
-        *("timm in float32", "ssal in float32", "ssal", "Ratio", "From precision", "From the rest"),
-    ).add(theirs, exact, ours, ours / theirs, ours / exact, exact / theirs)
+def _processor_flags() -> set[str]:
+    info = Path("/proc/cpuinfo")
+    return set(info.read_text().split()) if info.exists() else set()
+
+
+def _ratio(bench: Bench, table: Table, instructions: str) -> float:
+    ours, theirs = apart(ssal_rate, bench), apart(timm_rate, bench)
+    table.add(instructions, theirs, ours, ours / theirs)
     return ours / theirs
-
-
-def _against_products(bench: Bench, findings: Findings) -> float:
-    images = apart(ssal_rate, bench)
-    ours = images * operations_an_image(bench)
-    products = [apart(product_rate, bench, library) for library in ("torch", "NumPy")]
-    findings.table(
-        f"Embedding {without_bfloat16_label()}",
-        "Billions of float32 operations a second. The faster library sets the bar.",
-        *("Images a second", "ssal", "Products in torch", "Products in NumPy"),
-    ).add(images, *(rate / 1e9 for rate in (ours, *products)))
-    return ours / max(products)

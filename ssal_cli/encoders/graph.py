@@ -103,8 +103,12 @@ class Graph:
         """A 0 keeps the length of that axis."""
         return self.node("Reshape", inputs, np.array(shape, np.int64))
 
-    def slice(self, inputs: Value, axis: int, start: int, stop: int) -> Value:
-        return self.node("Slice", inputs, *(np.array([each], np.int64) for each in (start, stop, axis)))
+    def split(self, inputs: Value, axis: int, count: int) -> list[Value]:
+        """Into equal parts."""
+        first = self.node("Split", inputs, axis=axis, num_outputs=count)
+        others = [f"{first}.{part}" for part in range(1, count)]
+        self._proto.graph.node[-1].output.extend(others)
+        return [first, *others]
 
     def standardize(self, pixels: Value, mean: Sequence[float], deviation: Sequence[float]) -> Value:
         """`mean` and `deviation` are for pixels from 0 to 1, as libraries publish them."""

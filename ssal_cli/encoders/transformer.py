@@ -62,10 +62,8 @@ class Transformer:
 
     def by_head(self, tokens: Value, count: int) -> list[Value]:
         """Queries, keys and values come out of one product. Each is batch x heads x tokens x their width."""
-        heads = self.width // HEAD_WIDTH
-        joined = self.graph.reshape(tokens, -1, self._length, count * heads, HEAD_WIDTH)
-        joined = self.graph.node("Transpose", joined, perm=[0, 2, 1, 3])
-        return [self.graph.slice(joined, 1, at * heads, (at + 1) * heads) for at in range(count)]
+        joined = self.graph.reshape(tokens, -1, self._length, count * self.width // HEAD_WIDTH, HEAD_WIDTH)
+        return self.graph.split(self.graph.node("Transpose", joined, perm=[0, 2, 1, 3]), 1, count)
 
     def attention(self, queries: Value | np.ndarray, keys: Value, values: Value) -> Value:
         node = self.graph.node
@@ -79,7 +77,7 @@ class Transformer:
         joined = self.linear(self.norm(tokens, f"{name}.norm1"), f"{name}.attn.qkv")
         queries, keys, values = self.by_head(joined, 3)
         if only is not None:
-            queries = graph.slice(queries, 2, only, only + 1)
+            queries = graph.node("Gather", queries, np.array([only], np.int64), axis=2)
             sequences = graph.reshape(tokens, -1, self._length, self.width)
             tokens = graph.node("Gather", sequences, np.array(only, np.int64), axis=1)
         attended = self.attention(queries, keys, values)
