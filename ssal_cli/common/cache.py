@@ -122,7 +122,7 @@ class ArrayCache:
             records["checksum"] = self._checksums(records)
             with Lock(Path(f"{self.path}.lock")).held(), self.path.open("ab") as file:
                 file.truncate(file.tell() - file.tell() % self.record.itemsize)
-                file.write(records.tobytes())
+                file.write(records.view(np.uint8).data)
 
     def append_new(self, keys: np.ndarray, values: np.ndarray) -> None:
         """Only for the keys that have no record yet, and once for each."""

@@ -255,6 +255,8 @@ def _open_other(stored: bytes) -> Picture:
         except UnidentifiedImageError:
             raise UnreadableImage("it is not an image of a supported kind, or its start is damaged") from None
     _require_size(*image.size)
+    if image.format in ("JPEG", "MPO"):  # The decoder is slower near the end of each block that it is given.
+        image.decodermaxblock = len(stored)
     traits = _frame_traits(image)
     if image.info.get("nclx_profile", {}).get("transfer_characteristics") in (16, 18):  # PQ and HLG.
         traits |= Trait.HDR
