@@ -74,7 +74,8 @@ def test_the_graph_of_dinov2_is_timms_model_also_after_tuning(tiny_timm, tmp_pat
     close(features(encoder, pixels), before := module(pixels))
     add_lora(module.body, 2)
     after = shaken(module)(pixels)
-    close(features(encoder, pixels, tuned=module), after)
+    with runner.Runner(encoder, module).embedding(None, "float32") as embed:
+        close(embed(pixels), after)
     assert module(pixels).equal(after) and not torch.allclose(before, after, atol=0.01)
 
 

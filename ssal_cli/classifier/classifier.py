@@ -24,7 +24,7 @@ from ssal_cli.encoders.graph import PIXELS, OnnxModel
 from ssal_cli.encoders.lora import add_lora, merge_lora
 from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.encoders.onnx_file import StoredGraph
-from ssal_cli.encoders.runner import Embed
+from ssal_cli.encoders.runner import Embed, Runner
 from ssal_cli.learner import QuickHead
 
 TUNED = "encoder."
@@ -99,7 +99,7 @@ class Classifier:
 
     def embedding(self, device: torch.device, exact: bool = False) -> AbstractContextManager[Embed]:
         """The features that the head takes, as fast as the device allows, or if `exact` in float32."""
-        return self._at_hand.embedding(device, exact=exact, tuned=self._tuned_module)
+        return self._runner.embedding(device, "float32" if exact else "auto")
 
     @torch.no_grad()
     def classify(self, features: Iterable[Tensor]) -> Prediction:
@@ -139,6 +139,10 @@ class Classifier:
     @cached_property
     def _tuned_module(self) -> EncoderModule | None:
         return self.encoder_module() if self._tuned and self.has_module else None
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner(self._at_hand, self._tuned_module)
 
     def _encoder_graph(self) -> OnnxModel:
         if self._kept_graph:

@@ -104,22 +104,14 @@ class Encoder(ABC):
         return self._seeded_build(drop_path, seed)
 
     def embedding(
-        self,
-        device: torch.device | None = None,
-        precision: str = "auto",
-        exact: bool = False,
-        tuned: EncoderModule | None = None,
+        self, device: torch.device | None = None, precision: str = "auto", exact: bool = False
     ) -> AbstractContextManager[Embed]:
         """A function from square images of any size to their features, which it returns on the host.
 
-        `precision` is the setting of that name: `auto` takes the fastest means on this machine. With `exact`
-        everything is computed in float32, as an exported model does. `tuned` is a module from `load` that
-        has been trained since, with or without LoRA. A copy of it is used in place of the encoder's weights.
+        `precision` is the setting of that name: `auto` takes the fastest means on this machine.
+        With `exact` everything is computed in float32, as an exported model does.
         """
-        from ssal_cli.encoders.runner import Runner
-
-        runner = Runner(self, tuned) if tuned is not None else self._runner
-        return runner.embedding(device, "float32" if exact else precision)
+        return self._runner.embedding(device, "float32" if exact else precision)
 
     def onnx(self, int8: bool = False, tuned: EncoderModule | None = None) -> OnnxModel | None:
         """The graph from `pixels` (floats from 0 to 255, at the spec's size) to `features`.

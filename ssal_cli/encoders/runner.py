@@ -40,6 +40,7 @@ class Runner:
     """A CPU runs an encoder's graph, where it has one. Otherwise its module runs. Both are loaded once."""
 
     def __init__(self, encoder: "Encoder", tuned: EncoderModule | None = None) -> None:
+        """`tuned` is a module from `encoder.load` that has been trained since. A copy of it is what runs."""
         self._encoder = encoder
         self._tuned = None if tuned is None else merge_lora(tuned)
         self._loading = threading.Lock()
@@ -48,6 +49,7 @@ class Runner:
 
     @contextmanager
     def embedding(self, device: torch.device | None, precision: str) -> Iterator[Embed]:
+        """As `Encoder.embedding`."""
         with self._loading:
             means = self._means(device or CPU, precision)
         with means as embed:
