@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from faults import at_each_write
 from support import make_photos
 
 from ssal_cli.commands.add import add
@@ -11,6 +12,7 @@ from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import Progress, listening
 from ssal_cli.ingest import progressive
 from ssal_cli.ingest.progressive import finish, take_more
+from ssal_cli.labels.record import record
 from ssal_cli.project.store import Project
 
 
@@ -57,6 +59,20 @@ def test_two_readers_take_no_file_twice(photos, tmp_path):
         finish(project)
     assert not rivals
     assert project.pool.ids.tolist() == list(range(60))
+
+
+def test_a_kill_at_any_write_loses_no_file_and_no_label(photos, tmp_path):
+    project, killed = start(tmp_path / "project", str(photos), ["fox"]), []
+    image = int(project.pool.ids[0])
+    with project.writing():
+        record(project, {image: "fox"}, "test")
+    with at_each_write(lambda at: killed.append(shutil.copytree(project.folder, tmp_path / f"killed-{at}"))):
+        take_more(project)
+        finish(project)
+    assert len(killed) > 10
+    for folder in killed:
+        finish(resumed := Project(folder))
+        assert listing(resumed) == listing(project) and resumed.state.label_of(image) == "fox"
 
 
 def test_a_missing_folder_costs_no_waiting_file_and_add_finds_it(photos, tmp_path):

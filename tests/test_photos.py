@@ -227,6 +227,14 @@ def test_what_is_kept_apart_stays_apart_with_all_that_joins_it(ssal, tmp_path, o
         site(now / f"still later {step}", 1, 4 + step)
 
 
+def test_a_test_set_inside_the_source_moves_with_it(ssal, tmp_path):
+    site(tmp_path / "sites/north", 2, 0)
+    ssal("init", tmp_path / "sites", "--test", site(tmp_path / "sites/south", 1, 1))
+    moved = (tmp_path / "sites").rename(tmp_path / "moved")
+    assert ssal("add", moved).items() >= {"pool": 6, "moved": 9}.items()
+    assert not Project(ssal.project).test_set.faults()
+
+
 def test_two_sites_that_swap_names_keep_their_roles(ssal, tmp_path):
     north, south = site(tmp_path / "sites/north", 2, 0), site(tmp_path / "sites/south", 2, 1)
     ssal("init", tmp_path / "sites", "--hold-out", "south")
@@ -268,7 +276,7 @@ def test_a_photo_that_is_turned_keeps_its_id_and_is_shown_turned(ssal, photos, t
     Image.open(photos / "red/000.png").save(photos / "red/000.png", exif=exif)
     assert ssal("add", photos).items() >= {"added": 0, "labeled": 9}.items()
     assert np.array_equal(stored(ssal, "red/000.png"), upright[:, ::-1, ::-1])
-    assert ssal("label", photos)["labeled"] == 60
+    assert ssal("label", photos, "--import")["labeled"] == 60
 
 
 def test_larger_and_deeper_images_are_not_degraded_whenever_they_come(ssal, photos, tmp_path):
@@ -294,7 +302,7 @@ def test_init_says_what_it_leaves_out_or_doubts_with_a_warm_cache_too(ssal, phot
     for name in ("cold", "warm"):
         run = ssal.at(tmp_path / name)
         assert run("init", photos)["pool"] == 62
-        for words in ("blank.png, are almost one flat grey", "1 .mp4", f"--labels {photos}", "duplicates"):
+        for words in ("blank.png, are almost one flat grey", "1 .mp4", "--labels", "duplicates"):
             assert words in run.stderr
 
 

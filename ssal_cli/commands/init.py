@@ -124,6 +124,7 @@ def start(folder: Path, source: str, classes: Sequence[str] = (), seed: int = 0)
         return Project(folder)
     first = take_first(source, split, seed)
     first.draft.classes = names
+    note_unused_labels(first.draft)
     with creating(folder) as commit:
         commit(first.store(folder, seed))
     return Project(folder)

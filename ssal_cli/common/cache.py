@@ -121,7 +121,8 @@ class ArrayCache:
             records["key"], records["value"] = keys, values
             records["checksum"] = self._checksums(records)
             with Lock(Path(f"{self.path}.lock")).held(), self.path.open("ab") as file:
-                file.truncate(file.tell() - file.tell() % self.record.itemsize)
+                if torn := file.tell() % self.record.itemsize:  # Windows cannot truncate a mapped file.
+                    file.truncate(file.tell() - torn)
                 file.write(records.view(np.uint8).data)
 
     def append_new(self, keys: np.ndarray, values: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,13 @@ class Held(NamedTuple):
     """Of the new images that are held out."""
 
 
+class _Counts(NamedTuple):
+    """For each folder, how many other images lie in it or below it."""
+
+    pool: Counter[str]
+    unknown: Counter[str]
+
+
 def without_test_images(project: Project, ledger: Ledger, new: Intake) -> Intake:
     """Also without other files in the test set's folder, such as an edited test image."""
     parts = [part for part in project.state.parts if part.role == "test"]
@@ -33,23 +40,30 @@ def without_test_images(project: Project, ledger: Ledger, new: Intake) -> Intake
         return new
     test = Catalog(project.folder, parts)
     tested = _among(new, test.pixel_digests, test.file_digests)
-    root = Path(parts[0].root or "").resolve()
-    if parts[0].root and not is_path_list(Path(parts[0].source)):
+    if parts[0].root:
+        root, paths = Path(parts[0].root).resolve(), list(map(ledger.full, new.paths))
         files = [ledger.full(ledger.spelled(root, path)) for path in test.paths]
-        top = posixpath.commonpath([posixpath.dirname(file) for file in files])
-        homes = dict(zip(test.pixel_digests.tolist(), files, strict=True))
-        paths = list(map(ledger.full, new.paths))
-        sightings = _sightings(homes, new.columns["pixel_digests"], paths)
-        pool = Counter(_folders_of(map(ledger.full, ledger.paths)))
-        unknown = Counter(_folders_of(compress(paths, ~tested)))
-        folders = _successors([top], homes.values(), sightings, pool, unknown, ledger)
-        tested |= in_folders(paths, [top, *folders] if pool[top] < len(test) else folders)
+        tested |= np.isin(paths, files)
+        if not is_path_list(Path(parts[0].source)):  # The files of a list may lie among the pool's.
+            homes = dict(zip(test.pixel_digests.tolist(), files, strict=True))
+            tested |= in_folders(paths, _test_folders(ledger, homes, new, tested))
     if tested.any():
         warn(
             f"{tested.sum():,} images, such as {new.paths[tested.argmax()]}, are in the test set or in its "
             "folder, and are left out of the pool."
         )
     return new.without(tested)
+
+
+def _test_folders(ledger: Ledger, homes: Mapping[int, str], new: Intake, tested: np.ndarray) -> list[str]:
+    """The test set's folder, unless it is mostly the pool's, and those that it was moved or copied to."""
+    top = posixpath.commonpath([posixpath.dirname(file) for file in homes.values()])
+    paths = list(map(ledger.full, new.paths))
+    counts = _Counts(
+        pool=_per_folder(map(ledger.full, ledger.paths)), unknown=_per_folder(compress(paths, ~tested))
+    )
+    folders = _successors(ledger, [top], homes, new, counts)
+    return [top, *folders] if counts.pool[top] < len(homes) else folders
 
 
 def hold_new(project: Project, ledger: Ledger, found: Intake, new: Intake) -> Held:
@@ -62,28 +76,34 @@ def hold_new(project: Project, ledger: Ledger, found: Intake, new: Intake) -> He
     copies = _among(new, identities[is_held], file_digests[is_held])
     trains = _among(new, identities[~is_held], file_digests[~is_held])
 
-    folders, paths = list(map(ledger.full, state.held_folders)), list(map(ledger.full, new.paths))
-    former = list(map(ledger.full, ledger.former_paths))
-    at_home = is_held & in_folders(former, folders)
-    homes = dict(zip(identities[at_home].tolist(), compress(former, at_home), strict=True))
-    sightings = _sightings(homes, found.columns["pixel_digests"], list(map(ledger.full, found.paths)))
-    pool = Counter(_folders_of(map(ledger.full, compress(ledger.paths, ~is_held))))
-    unknown = Counter(_folders_of(compress(paths, ~copies)))
-    for folder in _successors(folders, homes.values(), sightings, pool, unknown, ledger):
-        note(f"{folder} holds the images of a held-out folder, so it is held out too.")
-        folders.append(folder)
-
-    # A held-out folder's old name may have passed to a folder of the pool.
-    held_now = Counter(_folders_of(map(ledger.full, compress(ledger.paths, is_held))))
-    folders = [folder for folder in folders if held_now[folder] or not pool[folder]] or folders
-    _warn_of_strays(
-        [ledger.full(ledger.paths[row]) for row in ledger.moved_rows() if not is_held[row]], folders
-    )
+    paths, former = list(map(ledger.full, new.paths)), list(map(ledger.full, ledger.former_paths))
+    folders = _held_folders(ledger, state.held_folders, is_held, found, list(compress(paths, ~copies)))
+    moved_in_pool = [ledger.full(ledger.paths[row]) for row in ledger.moved_rows() if not is_held[row]]
+    _warn_of_strays(moved_in_pool, folders)
 
     edited = np.isin(paths, list(compress(former, is_held)))
     held = copies | (~trains & (edited | in_folders(paths, folders)))
-    held = np.isin(new.columns["pixel_digests"], new.columns["pixel_digests"][held])
-    return Held([ledger.spelled(ledger.root, folder) for folder in folders], new.ids[held].tolist())
+    with_copies = np.isin(new.columns["pixel_digests"], new.columns["pixel_digests"][held])
+    return Held([ledger.spelled(ledger.root, folder) for folder in folders], new.ids[with_copies].tolist())
+
+
+def _held_folders(
+    ledger: Ledger, before: Sequence[str], is_held: np.ndarray, found: Intake, unknown: list[str]
+) -> list[str]:
+    """As full paths. `is_held` is a mask over the ledger, and `unknown` are the other new images."""
+    folders, former = list(map(ledger.full, before)), list(map(ledger.full, ledger.former_paths))
+    at_home = is_held & in_folders(former, folders)
+    homes = dict(
+        zip(ledger.columns["pixel_digests"][at_home].tolist(), compress(former, at_home), strict=True)
+    )
+    now = list(map(ledger.full, ledger.paths))
+    counts = _Counts(pool=_per_folder(compress(now, ~is_held)), unknown=_per_folder(unknown))
+    for folder in _successors(ledger, folders, homes, found, counts):
+        note(f"{folder} holds the images of a held-out folder, so it is held out too.")
+        folders.append(folder)
+    # A held-out folder's old name may have passed to a folder of the pool.
+    held = _per_folder(compress(now, is_held))
+    return [folder for folder in folders if held[folder] or not counts.pool[folder]] or folders
 
 
 def _among(images: Intake, pixel_digests: np.ndarray, file_digests: np.ndarray) -> np.ndarray:
@@ -91,27 +111,18 @@ def _among(images: Intake, pixel_digests: np.ndarray, file_digests: np.ndarray) 
     return same_pixels | np.isin(images.columns["file_digests"], file_digests)
 
 
-def _sightings(homes: Mapping[int, str], identities: np.ndarray, paths: Sequence[str]) -> dict[str, str]:
-    """For each path that shows an image of `homes`, where that image was before."""
-    pairs = zip(paths, identities.tolist(), strict=True)
-    return {path: homes[identity] for path, identity in pairs if identity in homes}
-
-
 def _successors(
-    folders: Sequence[str],
-    members: Collection[str],
-    sightings: Mapping[str, str],
-    pool: Counter[str],
-    unknown: Counter[str],
-    ledger: Ledger,
+    ledger: Ledger, folders: Sequence[str], homes: Mapping[int, str], scanned: Intake, counts: _Counts
 ) -> list[str]:
-    """The folders that those were renamed, moved or copied to. `members` are the paths that they had.
+    """The folders that those were renamed, moved or copied to. `homes` are their images' paths, by pixels.
 
     A successor has more of their images than of the pool's, and either half of them or mostly them. So one
-    stray copy takes no folder along. `pool` and `unknown` count the other images in each folder.
+    stray copy takes no folder along.
     """
-    seen, sizes = Counter(_folders_of(sightings)), Counter(_folders_of(members))
-    around_pool = set(_folders_of([ledger.full("file")]))
+    pairs = zip(scanned.paths, scanned.columns["pixel_digests"].tolist(), strict=True)
+    sightings = {ledger.full(path): homes[identity] for path, identity in pairs if identity in homes}
+    seen, sizes, (pool, unknown) = _per_folder(sightings), _per_folder(homes.values()), counts
+    around_pool = {ledger.root.as_posix(), *_folders_above(ledger.root.as_posix())}
 
     def succeeds(folder: str, before: str) -> bool:
         enough = 2 * seen[folder] >= sizes[before] or seen[folder] > max(1, unknown[folder])
@@ -122,7 +133,7 @@ def _successors(
         if path.startswith(tuple(f"{folder}/" for folder in (*folders, *found))):
             continue
         before = next(folder for folder in folders if home.startswith(f"{folder}/"))
-        above, depth = list(_folders_of([path])), home.removeprefix(before).count("/")
+        above, depth = list(_folders_above(path)), home.removeprefix(before).count("/")
         # As far above the image as its old folder was, and further only where the images were spread out.
         spread = [upper for lower, upper in pairwise(above[depth - 1 :]) if seen[upper] > seen[lower]]
         candidates = [*above[:depth], *(folder for folder in spread if not pool[folder])]
@@ -130,11 +141,14 @@ def _successors(
     return found
 
 
-def _folders_of(paths: Iterable[str]) -> Iterator[str]:
-    """Every folder above each path, the nearest first."""
-    for path in paths:
-        while path := path.rpartition("/")[0]:
-            yield path
+def _folders_above(path: str) -> Iterator[str]:
+    """The nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _per_folder(paths: Iterable[str]) -> Counter[str]:
+    return Counter(folder for path in paths for folder in _folders_above(path))
 
 
 def _warn_of_strays(moved: list[str], folders: list[str]) -> None:

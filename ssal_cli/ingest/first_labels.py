@@ -1,5 +1,6 @@
 """The labels that a new project starts with: the user's, or a simulation's first few."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +80,8 @@ def note_unused_labels(draft: Draft) -> None:
         return
     what = "subfolders" if Path(draft.source).is_dir() else "labels"
     note(
-        f"The source's {len(names):,} {what} ({_some(names)}) are not taken for classes. If they are, make "
-        f"the project with --labels {draft.source}."
+        f"The source's {what} ({_some(names)}) are not taken for classes. If they are, import them with "
+        f"`ssal label {shlex.quote(draft.source)} --import`, as `init --labels` does."
     )
 
 

@@ -14,19 +14,25 @@ SAMPLE = 64
 
 def follow(project: Project, root: Path) -> int:
     """Point each part whose files are now under `root` there. Returns how many images those have."""
-    moving = {part.root for part in project.state.parts if _lies_under(project, part, root)}
-    if not moving:
+    found = [part for part in project.state.parts if _lies_under(project, part, root)]
+    if not found:
         return 0
     with project.writing():
         before = project.state.parts
-        parts = [_moved(part, root) if part.root in moving else part for part in before]
+        parts = [_moved(part, [Path(each.root or "") for each in found], root) for part in before]
         commit_images(project, ImagesChanged(source=parts[0].source, parts=parts))
-    return sum(part.count for part in before if part.root in moving)
+    return sum(part.count for part, old in zip(parts, before, strict=True) if part != old)
 
 
-def _moved(part: Part, root: Path) -> Part:
-    source = part.source.replace(part.root or "", str(root), 1)
-    return part.model_copy(update={"root": str(root), "source": source})
+def _moved(part: Part, old_roots: list[Path], root: Path) -> Part:
+    """A part that lay in the folder which has moved, such as a test set, goes along."""
+    for old in old_roots:
+        if part.root and Path(part.root).is_relative_to(old):
+            new = root / Path(part.root).relative_to(old)
+            if new.is_dir():
+                source = part.source.replace(part.root, str(new), 1)
+                return part.model_copy(update={"root": str(new), "source": source})
+    return part
 
 
 def _lies_under(project: Project, part: Part, root: Path) -> bool:

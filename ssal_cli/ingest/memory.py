@@ -16,7 +16,7 @@ from ssal_cli.sources.archive import archive_reader, write_archive
 from ssal_cli.sources.base import Split
 from ssal_cli.sources.decode import Stored
 from ssal_cli.sources.features import FeatureSplit, checked_features
-from ssal_cli.sources.memory import as_array, is_array, is_vector, items_of
+from ssal_cli.sources.memory import LABEL_KEYS, as_array, is_array, is_vector, items_of
 
 SOURCE = "memory"
 Given = Sequence[Any] | Mapping[int, Any] | np.ndarray
@@ -24,9 +24,11 @@ Given = Sequence[Any] | Mapping[int, Any] | np.ndarray
 
 
 def classes_of(data: Any) -> list[str]:
-    """The names that a torchvision data set, or a subset of one, has for its numbers."""
+    """The names that a data set of torchvision or Hugging Face, or a subset of one, has for its numbers."""
     if hasattr(data, "dataset") and hasattr(data, "indices"):
         return classes_of(data.dataset)
+    if isinstance(columns := getattr(data, "features", None), Mapping):
+        return list(getattr(next((columns[key] for key in LABEL_KEYS if key in columns), None), "names", ()))
     return [str(name) for name in getattr(data, "classes", ())]
 
 

@@ -78,32 +78,31 @@ def finish(project: Project) -> None:
 
 
 def _take(project: Project, most: int, seconds: float) -> None:
+    state = project.state
     with project.writing(publish=False):  # The list is deleted by whoever reads its last file.
-        state, waiting = project.state, project.state.waiting
-        if not waiting:
+        if not (waiting := state.waiting):
             return
-        ids, paths = (
-            read_array(project.folder / WAITING, name)[-waiting:][:most] for name in ("ids", "paths")
-        )
+        ids = read_array(project.folder / WAITING, "ids")[-waiting:][:most]
+        paths = texts_of(read_array(project.folder / WAITING, "paths")[-waiting:][:most])
     first, before = state.parts[0], extent_of(state)
-    split, rows = file_split(Path(first.root or ""), texts_of(paths), [None] * len(ids)), np.arange(len(ids))
+    root = Path(first.root or "")
+    split, rows = file_split(root, paths, [None] * len(ids)), np.arange(len(ids))
     found = scan(split, rows.tolist(), before.decoding, seconds)
-    if not Path(first.root or "").is_dir():
+    if not (root.is_dir() and any(root.iterdir())):  # An unplugged drive may leave an empty folder.
         raise UsageError(
-            f"{first.root} is missing, with {waiting:,} files still to read. Put it back, or run "
+            f"{root} is missing or empty, with {waiting:,} files still to read. Put it back, or run "
             "`ssal add FOLDER` on the folder where it is now."
         )
     extent = _grown(before, found.extent)
-    found = rescanned(split, rows, found, before, extent)
-    new = intake_of(first.source, "pool", split, found, extent.white)
+    new = intake_of(first.source, "pool", split, rescanned(split, rows, found, before, extent), extent.white)
 
     with project.writing(publish=found.tried == waiting):
         taken_meanwhile = waiting - state.waiting
         if taken_meanwhile >= found.tried or state.parts[0].root != first.root:
             return
         new = new.without(new.ids < taken_meanwhile)
-        new.ids = ids[new.ids]
-        for path in split.names[:taken_meanwhile]:
+        new.ids = ids[new.ids]  # They were rows of the chunk.
+        for path in paths[:taken_meanwhile]:
             new.unreadable.pop(path, None)
         _commit(project, new, _grown(extent_of(state), extent), waiting - found.tried)
 
