@@ -10,7 +10,6 @@ from ssal_cli.config.overrides import Overrides, split
 from ssal_cli.config.resolve import Context, resolve, resolve_selection
 from ssal_cli.project.evidence import Evidence
 from ssal_cli.project.store import Project
-from ssal_cli.workspace.goal import progress
 
 
 def run(project: Project, rounds: int | None, budget: int, overrides: Overrides) -> Evaluated:
@@ -45,7 +44,7 @@ def run(project: Project, rounds: int | None, budget: int, overrides: Overrides)
             elif not done:
                 select(project, budget, selection)
             else:
-                return evaluate(project, config.device) | progress(project)
+                return evaluate(project, config.device)
 
 
 def _require_enough_images(project: Project, rounds: int, budget: int) -> None:
