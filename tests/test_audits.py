@@ -5,8 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-from photo_support import answer
-from support import ROOT, python
+from photo_support import answer, label_by_folder
+from photo_support import start as start_on_photos
+from photo_support import truth as folders_of
+from support import ROOT, make_photos, python
 
 from ssal_cli.project.audits import AuditDrawn
 from ssal_cli.project.store import Project
@@ -112,3 +114,16 @@ def test_bursts_flatter_the_pool_but_not_the_score_for_new_images(ssal, tmp_path
     new, unseen = result["new_images"], bursts[ids][bursts[ids] >= 60]
     assert (new["like_training"], new["bursts"]) == (200 - len(unseen), len(set(unseen)))
     assert new["accuracy"]["interval"][0] < 0.5 < result["interval"][0]
+
+
+def test_labels_given_to_held_out_images_stand_only_for_themselves(ssal, photos, tmp_path):
+    make_photos(photos / "south", 10, seed=1)
+    start_on_photos(ssal, photos, "--hold-out", "south", train=True)
+    given = sorted(Project(ssal.project).state.held)[:6]
+    give(ssal, tmp_path, given, folders_of(ssal))
+    assert ssal("evaluate")["scored"] == 6
+    ssal("evaluate", "--audit", 6)
+    label_by_folder(ssal, tmp_path)
+    audited = Audited(Project(ssal.project))
+    weights = audited.sample.weights
+    assert weights[np.isin(audited.ids, given)].tolist() == [1] * 6 and weights.sum() == pytest.approx(30)

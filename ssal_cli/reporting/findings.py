@@ -15,10 +15,6 @@ WEAKER_BY, LEAST_MISTAKES, CLASSES_NAMED = 0.1, 2, 3
 FEW_IMAGES = 5
 SMALL_CHANGE, TELLING_GROWTH = 0.02, 0.2
 """A model has settled if it changes that little although that share of its labels is new."""
-MEANING_OF_GOAL = (
-    "The goal is the share of all images, the pool, that must end up with the right label, "
-    "be it yours or the model's."
-)
 PLACES = {
     "audit batch": "randomly drawn images that the model never learnt from",
     "held-out folders": "images from the held-out folders, which the model never learnt from",
@@ -62,8 +58,7 @@ class Trend(Enum):
 def findings(facts: Facts) -> Iterator[Finding]:
     goal = facts.status.get("pool_accuracy")
     if goal:
-        first, *rest = describe_goal(goal)
-        yield Finding("Is the job done?", first, [*rest, MEANING_OF_GOAL])
+        yield _goal(goal)
     if facts.metrics or not goal:
         yield _accuracy(facts)
     if facts.labeled is not None:
@@ -90,6 +85,22 @@ def trend(facts: Facts) -> Trend:
     if gains:
         return Trend.UNCLEAR
     return Trend.CHANGING if new_labels > 0 and signal["changed"] >= SMALL_CHANGE else Trend.UNKNOWN
+
+
+def _goal(goal: Mapping[str, Any]) -> Finding:
+    standing, *figures = describe_goal(goal)
+    if goal["stage"] == "teaching" and goal["answers_left"] is not None:  # The bound says nothing yet.
+        estimate = (
+            f"About {goal['estimate']:.0%} is right so far. Random checks will test that estimate later."
+        )
+        figures = [*filter(None, [estimate, goal["warning"]])]
+    meaning = (
+        "A goal is the share of all images, the pool, that must end up with the right label, "
+        "yours or the model's."
+    )
+    return Finding(
+        "Is the job done?", "Yes." if goal["reached"] else "Not yet.", [f"{standing} {meaning}", *figures]
+    )
 
 
 def _accuracy(facts: Facts) -> Finding:
@@ -154,7 +165,7 @@ def _weak_classes(facts: Facts) -> Finding:
     certain = any(
         each and each["interval"][1] < metrics["accuracy"] for each in (first["precision"], first["recall"])
     )
-    answer = f"{'Above all' if certain else 'Probably'} {_listed(named, *more)}."
+    answer = f"{'Mainly' if certain else 'Probably'} {_listed(named, *more)}."
     return Finding(question, answer, reasons, [(name, faults[name]) for name in named])
 
 

@@ -53,7 +53,9 @@ class Sample:
 
     @cached_property
     def heaviest(self) -> float:
-        return float(self.observations().max())
+        """The weight of one more observation: the heaviest image's, times the size of an image's burst."""
+        sizes = Sample(np.ones(len(self.weights)), self.bursts).observations()
+        return float(self.weights.max() * (sizes @ sizes) / sizes.sum())
 
     def share(self, right: np.ndarray, heaviest: float | None = None) -> Share:
         """`heaviest` is the largest weight that an image could have had, if this is a part of a sample."""

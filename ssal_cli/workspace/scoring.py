@@ -9,8 +9,7 @@ from torch.nn import functional as F
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.common.progress import warn
-from ssal_cli.compute.devices import pick_device, pick_embedding_device
-from ssal_cli.data.batch import View
+from ssal_cli.compute.devices import pick_embedding_device
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.metrics import Accuracies, Gain, Metrics
 from ssal_cli.project.state import Model
@@ -20,26 +19,18 @@ from ssal_cli.reporting.interval import Sample
 from ssal_cli.reporting.metrics import (
     class_scores,
     is_right,
-    margin_error,
     new_images,
-    pseudo_error,
-    pseudo_label_quality,
     score,
 )
 from ssal_cli.reporting.sampling import shuffled
-from ssal_cli.training.feeds import FeatureConfig
 from ssal_cli.workspace.audits import Audited
 from ssal_cli.workspace.baseline import linear_probe
+from ssal_cli.workspace.diagnostics import POOL_SAMPLE, diagnostics
 from ssal_cli.workspace.encoded import Encoded
 from ssal_cli.workspace.goal_labels import checked_labels
 from ssal_cli.workspace.predictions import load_classifier, predict_foreign, predict_own
-from ssal_cli.workspace.probe import predictor_of
 from ssal_cli.workspace.truth import pool_truth, truth_of_test_set
 
-POOL_SAMPLE = 5000
-"""Unlabelled images that stand for the pool, where a model has to predict them again."""
-STRONG_SAMPLE = {"network": 1000, "quick": 100}
-"""Those for the margin error. The closed-form learner has no strong views but these."""
 MISTAKES_KEPT = 24
 
 
@@ -72,8 +63,7 @@ class Scoring:
         if model is self._state.model:
             metrics.update(self._details(model, scored, prediction))
         if self._state.simulation:
-            metrics.update(_pseudo_label_quality(self._project, model))
-            metrics.update(_error_terms(self._project, model, self._device))
+            metrics.update(diagnostics(self._project, model, self._truth_of, self._device))
         return metrics
 
     def _details(self, model: Model, scored: Scored, prediction: Prediction) -> Metrics:
@@ -158,8 +148,15 @@ class Scoring:
         if not len(ids):
             raise UsageError("There is no test set, and no unlabelled image is left to score on.")
         return Scored(
-            "unlabelled pool", project.pool.only(ids), pool_truth(project, ids), Sample.uniform(len(ids))
+            "unlabelled pool", project.pool.only(ids), self._truth_of(ids), Sample.uniform(len(ids))
         )
+
+    def _truth_of(self, ids: np.ndarray) -> list[str]:
+        return [self._pool_truth[row] for row in self._project.pool.rows_of(ids).tolist()]
+
+    @cached_property
+    def _pool_truth(self) -> list[str]:
+        return pool_truth(self._project, self._project.pool.ids)
 
     @cached_property
     def _bursts(self) -> tuple[Sample, np.ndarray]:
@@ -187,44 +184,3 @@ def true_pool_accuracy(project: Project, model: Model, device: str) -> float:
     labels |= {image: each.label for image, each in checked_labels(project).items() if image in labels}
     labels |= state.named(state.labels)
     return float(np.equal(list(labels.values()), pool_truth(project, pool.ids)).mean())
-
-
-def _pseudo_label_quality(project: Project, model: Model) -> Metrics:
-    files = project.files_of(model)
-    if "pseudo/ids" not in files.arrays():
-        return Metrics(mask_rate=None, impurity=None)
-    outputs = np.searchsorted(files.array("trained_columns"), files.array("pseudo/labels"))
-    guesses = np.array(project.state.names_of(model))[outputs]
-    right = guesses == np.array(pool_truth(project, files.array("pseudo/ids")), str)
-    return pseudo_label_quality(right, files.array("pseudo/weights"))
-
-
-def _error_terms(project: Project, model: Model, device: str) -> Metrics:
-    """The two terms of Yin, Liu and Sun's bound, on a sample of the images that had no label."""
-    pool, classifier = project.pool, load_classifier(project, model)
-    labeled, head = project.files_of(model).array("labeled_ids"), classifier.description.head
-    viewed = FeatureConfig.model_validate(model.training.settings["features"]).strong_rows(len(pool))
-    # Sampled before the labelled ones are dropped, so that no later round needs a new strong view.
-    many = np.setdiff1d(shuffled(pool.ids)[:POOL_SAMPLE], labeled)
-    few = np.setdiff1d(shuffled(pool.ids[viewed])[: STRONG_SAMPLE[head]], labeled)
-    if not len(many):
-        return Metrics()
-    if len(few) and classifier.description.tuned and not project.files_of(model).rows_of(many)[0].all():
-        many = few  # Its outputs were dropped, and each would cost a pass through the encoder.
-    weak = predict_own(project, model, pool.only(many), device)
-    terms = Metrics(pseudo_error=pseudo_error(weak, pool_truth(project, many)))
-    if not len(few):
-        return terms
-
-    rows, where = np.arange(len(few)), pick_device(device)
-    if head == "network":
-        logits = predictor_of(model, classifier, pool.only(few), where).augmented(rows, View.STRONG, 0).logits
-        strong = Prediction.by_class(classifier.classes, logits.cpu().numpy(), np.zeros(len(few)))
-    elif project.state.has_images:
-        strong = classifier.classify(
-            [Encoded.for_model(pool.only(few), classifier, where).features.strong(rows, 0)]
-        )
-    else:
-        return terms
-    terms["margin_error"] = margin_error(strong, pool_truth(project, few))
-    return terms
