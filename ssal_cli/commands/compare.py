@@ -26,7 +26,16 @@ from ssal_cli.config.overrides import STRATEGY, Overrides, gather, split
 from ssal_cli.config.resolve import Context, resolve, resolve_selection
 from ssal_cli.project.events import BatchSelected, ModelTrained
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.comparison import Row, caption, cells_of, summarize, to_csv, to_latex, to_markdown
+from ssal_cli.reporting.comparison import (
+    Row,
+    Table,
+    caption,
+    cells_of,
+    summarize,
+    to_csv,
+    to_latex,
+    to_markdown,
+)
 from ssal_cli.reporting.curves import to_svg
 from ssal_cli.reporting.exhibits import keep
 from ssal_cli.reporting.goal_runs import GoalOutcome, GoalRow, goal_cells, goal_rows, with_common_rounds
@@ -110,7 +119,10 @@ def compare(
     results = {key: read_run(file) for key, file in files.items() if file.exists()}
     missing = [file.stem for key, file in files.items() if key not in results]
     rows, to_goal, scoring = summarize(with_common_rounds(results)), goal_rows(results), caption(results)
-    tables = {"results": (rows, cells_of(rows)), "goal": (to_goal, goal_cells(to_goal))}
+    tables: dict[str, tuple[Sequence[Mapping[str, Any]], Table]] = {
+        "results": (rows, cells_of(rows)),
+        "goal": (to_goal, goal_cells(to_goal)),
+    }
     for name, (values, cells) in tables.items():
         if values:
             write_file(out / f"{name}.csv", to_csv(values))

@@ -73,7 +73,7 @@ def goal_cells(rows: list[GoalRow]) -> Table:
     def count(mean: float | None, spread: float | None = None, sign: str = "") -> str:
         return "" if mean is None else f"{mean:{sign},.0f}" + ("" if spread is None else f" ± {spread:,.0f}")
 
-    header = (
+    header: tuple[str, ...] = (
         "Method",
         "Strategy",
         "Reached",
