@@ -29,7 +29,7 @@ COMMANDS = {
     "evaluate": ("simulation", "evaluate"),
     "run": ("simulation", "run", "--rounds", 1, *RANDOM, *BRIEF),
     "label": ("real", "label", "../answers.csv"),
-    "audit": ("real", "evaluate", "--audit", 3),
+    "audit": ("real", "evaluate", "--audit", 3, "--replace"),
     "add": ("real", "add", "../more"),
     "classes": ("real", "classes", "merge", "red", "blue"),
     "review": ("real", "review"),
@@ -169,9 +169,11 @@ def test_a_full_disk_spares_an_earlier_export(ssal, scene):
     arguments = scene("export")
     ssal(*arguments)
     earlier = {path: path.read_bytes() for path in Path("out/model").iterdir()}
-    with files_limited_to(1000):
-        assert "model.safetensors" in ssal.fails(*arguments, status=1)
-    assert {path: path.read_bytes() for path in Path("out/model").iterdir()} == earlier
+    ssal("train", *BRIEF, "--seed", 1)
+    for size in (100, max(map(len, earlier.values())) - 100):  # At the first file, and only at the largest.
+        with files_limited_to(size):
+            assert "File too large: out/model/" in ssal.fails(*arguments, status=1)
+        assert {path: path.read_bytes() for path in Path("out/model").iterdir()} == earlier
 
 
 def test_a_read_only_or_busy_project_serves_readers_and_refuses_writers(ssal, scene, monkeypatch):

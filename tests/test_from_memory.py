@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Subset, TensorDataset
 
+from ssal_cli.commands.add import add
 from ssal_cli.commands.init import init_from_memory
 from ssal_cli.common.cache import cache_folder
 from ssal_cli.common.errors import UsageError
@@ -69,6 +70,12 @@ def test_every_form_gives_the_same_pixels_in_a_project_that_stands_alone(tmp_pat
 def test_other_ranges_share_one_scale(tmp_path, peak, dtype):
     init_from_memory(tmp_path / "project", (PIXELS[..., 0] * (peak / 255)).astype(dtype))
     assert np.abs(stored_pixels(tmp_path / "project")[:, 1].astype(int) - PIXELS[..., 0]).max() <= 1
+
+
+def test_files_can_join_images_from_memory(photos, tmp_path):
+    init_from_memory(tmp_path / "project", PIXELS)
+    assert [add(Project(tmp_path / "project"), photos)["added"] for _ in range(2)] == [60, 0]
+    assert stored_pixels(tmp_path / "project").shape == (66, 3, 16, 16)
 
 
 def test_labels_are_given_or_hidden(tmp_path):

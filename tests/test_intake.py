@@ -75,6 +75,21 @@ def test_a_kill_at_any_write_loses_no_file_and_no_label(photos, tmp_path):
         assert listing(resumed) == listing(project) and resumed.state.label_of(image) == "fox"
 
 
+def test_add_reads_without_the_lock_and_gives_way_to_a_quicker_add(photos, tmp_path):
+    init(tmp_path / "project", str(photos))
+    project, rivals = Project(tmp_path / "project"), [Project(tmp_path / "project")]
+    make_photos(photos / "first", per_class=1, seed=1)
+    make_photos(photos / "second", per_class=1, seed=2)
+
+    def interrupt(event):
+        if isinstance(event, Progress) and event.done and rivals:
+            add(rivals.pop(), photos / "second")
+
+    with listening(interrupt):
+        assert add(project, photos)["added"] == 3
+    assert [path.partition("/")[0] for path in project.pool.paths[60:]] == ["second"] * 3 + ["first"] * 3
+
+
 def test_a_missing_folder_costs_no_waiting_file_and_add_finds_it(photos, tmp_path):
     project = start(tmp_path / "project", str(photos))
     shutil.move(photos, moved := tmp_path / "moved")

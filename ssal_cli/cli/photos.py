@@ -121,5 +121,8 @@ def review(
     from ssal_cli.commands.review import review
 
     result = review(opened, count, device or "auto")
-    rows = [("Id", "Path", "Given", "Model prefers", "Doubt"), *(each.values() for each in result["doubts"])]
+    rows = [
+        ("Id", "Path", "Given", "Model prefers", "Doubt"),
+        *(tuple(each.values()) for each in result["doubts"]),
+    ]
     show(result, as_json, *(table(rows) if result["doubts"] else ["The model doubts none of the labels."]))

@@ -58,7 +58,7 @@ def clean(project: Project | None, dry_run: bool = False, keep_features: bool = 
 
 def _in_cache(keep_features: bool) -> Iterable[Waste]:
     folder = cache_folder()
-    places = [("decoded images", folder, (*IMAGES, *NOTES_ON_FILES))]
+    places: list[tuple[str, Path, tuple[str, ...]]] = [("decoded images", folder, (*IMAGES, *NOTES_ON_FILES))]
     if not keep_features:
         places.append(("features and graphs", folder, FEATURES))
     places.append(("copies of read-only projects", folder, MIGRATED_COPIES))

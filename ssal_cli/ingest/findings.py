@@ -55,4 +55,4 @@ def describe(paths: Sequence[str], facts: np.ndarray, white: float) -> None:
         (deep & (facts["peak"] > white), f"exceed {scale}, and each gets a scale of its own"),
     ):
         if chosen.any():
-            warn(f"{chosen.sum():,} images, such as {paths[chosen.argmax()]}, {what}.")
+            warn(f"{chosen.sum():,} images, such as {paths[int(chosen.argmax())]}, {what}.")

@@ -62,7 +62,8 @@ def draft_of(pool: Split | FeatureSplit, test: Split | FeatureSplit | None, samp
     if test and not any(test.labels):
         raise UsageError("The test set has no labels.")
     if isinstance(pool, Split) and not isinstance(test, FeatureSplit):
-        draft = draft_of_images(Origin(SOURCE, "pool", pool), test and Origin(SOURCE, "test", test), sampling)
+        tested = Origin(SOURCE, "test", test) if test else None
+        draft = draft_of_images(Origin(SOURCE, "pool", pool), tested, sampling)
         draft.drop_test_images()
         return draft
     if isinstance(pool, Split) or isinstance(test, Split):
