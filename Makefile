@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers
 LOWEST ?= .venv-lowest
-LOWEST_TESTS ?= tests/test_loop_commands.py tests/test_export.py tests/test_sources.py tests/test_backbones.py
+LOWEST_TESTS ?= $(patsubst %,tests/test_%.py,loop_commands export sources decoding backbones encoders locks devices memory)
 
 .PHONY: install demo test lint lowest peers bench gpu-check
 
@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --package ssal_cli --package benchmarks
 
-# The loop, decoding and an export, with each dependency at the lowest version that pyproject.toml allows.
+# The loop, decoding, encoders and an export, with each dependency at the lowest version that pyproject.toml allows.
 lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/python -m pytest $(LOWEST_TESTS)
 
