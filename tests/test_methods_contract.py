@@ -165,6 +165,15 @@ def test_lora_trains_the_backbone(name):
     assert trained.steps == 2 * len(trainer.phases)
 
 
+@pytest.mark.parametrize("tune", ["lora", "full"])
+def test_the_quick_pass_over_the_pool_is_the_tuned_network_s(tune):
+    settings = {"precision": "auto", f"{tune}.backbone_rate": 0.05, f"{tune}.ema": 0}
+    predictor = tiny_trainer("fixmatch", tune, settings).run().predictor
+    quick, plain = predictor.pool(), predictor.plain(np.arange(POOL))
+    assert torch.cosine_similarity(quick.features, plain.features).min() > 0.99
+    assert predictor.network.training
+
+
 def test_the_refit_puts_a_new_head_on_the_same_backbone_in_one_pass_over_the_pool(monkeypatch):
     plain, passed = ImageFeed.plain, []
     monkeypatch.setattr(

@@ -159,6 +159,7 @@ def test_every_command_runs(gpu, ssal, photos, features, tmp_path, monkeypatch):
     simulation("label", computes=False)
     simulation("run", "--rounds", 2, "--budget", 5)
     simulation("goal", 0.8, computes=False)
+    simulation("run", "--budget", 20)
     simulation("status", computes=False)
     simulation(
         "compare", features, "--seeds", 0, "--budget", 5, "--pool-size", 60, "--out", tmp_path / "grid"

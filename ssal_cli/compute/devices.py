@@ -50,6 +50,8 @@ def pick_embedding_device(name: str = "auto") -> torch.device:
 @cache
 def _works(device: torch.device) -> bool:
     try:
+        if device.type == "cuda":  # torch answers questions about the current one.
+            torch.cuda.set_device(device)
         fault = fault_of(device, pick_precision(device))
     except RuntimeError as error:  # Such as a card for which this build of torch has no kernels.
         fault = str(error).strip().partition("\n")[0].rstrip(".")

@@ -1,6 +1,6 @@
 """A network's outputs for many images."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -13,10 +13,10 @@ from ssal_cli.compute.devices import autocast, exact_float32
 from ssal_cli.compute.memory import Halving
 from ssal_cli.data.batch import View
 from ssal_cli.data.passes import pass_size
+from ssal_cli.encoders.base import Encoder
+from ssal_cli.encoders.runner import Embed, Runner
 from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
 from ssal_cli.training.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
-
-Embed = Callable[[Tensor], Tensor]
 
 
 class Predictor:
@@ -30,14 +30,26 @@ class Predictor:
         labeled_rows: np.ndarray | None = None,
         seed: int = 0,
         remember: Remember = forget,
+        origin: Encoder | None = None,
     ) -> None:
-        self.network, self.feed, self.seed = network, feed, seed
+        """`origin` is the encoder that the network's was loaded from. With it, `pool` may run in int8."""
+        self.network, self.feed, self.seed, self._origin = network, feed, seed, origin
         self._labeled_rows, self._remember = labeled_rows, remember
         # The adapter alone is cheap enough to be exact.
         self._precision = precision if isinstance(feed, ImageFeed) else torch.float32
 
     def pool(self) -> Output:
-        return self.plain(np.arange(self.feed.size))
+        network, device, rows = self.network, self.feed.device, np.arange(self.feed.size)
+        if self._origin is None or network.encoder is None:
+            return self.plain(rows)
+        with Runner(self._origin, network.encoder).embedding(device, "auto") as embed:
+
+            @autocast(device, torch.float32)  # The runner has chosen its own precision.
+            def features(pixels: Tensor) -> Tensor:
+                encoded = embed(pixels).to(device)
+                return self._features(network.standardize(encoded) if network.adapter else encoded)
+
+            return self._classified(self._plain(rows, features))
 
     def labeled(self, view: View, visit: int) -> Output:
         assert self._labeled_rows is not None

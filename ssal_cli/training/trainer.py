@@ -234,9 +234,11 @@ class Trainer:
         return ImageFeed(self._images, self.config.image_size, Augment(self.config.augment), self.device)
 
     def _predictor(self, network: Network, feed: Feed) -> Predictor:
-        return Predictor(
-            network, feed, self.precision, self.task.labeled_rows.numpy(), self.config.seed, self._remember
-        )
+        config, rows = self.config, self.task.labeled_rows.numpy()
+        # On a CPU, the pass over the pool can take as long as the steps.
+        in_int8 = isinstance(feed, ImageFeed) and self.device.type == "cpu" and config.precision == "auto"
+        origin = config.encoder if in_int8 else None
+        return Predictor(network, feed, self.precision, rows, config.seed, self._remember, origin)
 
     def _steps_before(self, phase: int) -> int:
         return sum(getattr(self.config, mode).steps for mode in self.phases[:phase])
