@@ -70,7 +70,7 @@ def compare(
     source: Location,
     out: Location,
     *,
-    rounds: int,
+    rounds: int | None = None,
     budget: int,
     seeds: Sequence[int],
     ssl: Choices = methods.DEFAULT,
@@ -80,6 +80,7 @@ def compare(
     per_class: int = 1,
     pool_size: int | None = None,
     test: Location | None = None,
+    goal: float | None = None,
     shard: tuple[int, int] = (0, 1),
     **settings: Any,
 ) -> Result:
@@ -93,6 +94,7 @@ def compare(
         budget,
         overrides_of(settings, "both"),
         fspath(test) if test else None,
+        goal,
     )
     return compare(
         path_of(out),
