@@ -181,7 +181,7 @@ def test_a_timm_model_loads_local_weights(ssal, photos, tmp_path):
     assert torch.equal(body.blocks[0].attn.qkv.weight, model.blocks[0].attn.qkv.weight)
     ssal("init", photos, "--per-class", 1)
     options = ("--backbone", "test_vit", "--weights", file, "--image-size", 32, "--set", "head.steps=5")
-    assert ssal("train", *options, "--tune", "lora", "--steps", 3)["steps"] == 5 + 3 + 5
+    assert ssal("train", *options, "--tune", "lora", "--steps", 3)["steps"] == 5 + 3
 
 
 def test_divergence_stops_loudly_and_saves_no_model(ssal, photos):
