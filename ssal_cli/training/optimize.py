@@ -38,8 +38,8 @@ def build_optimizer(objective: Objective, stage: Stage) -> torch.optim.Optimizer
         return torch.optim.AdamW(groups, **options)
     optimizer = torch.optim.SGD(groups, momentum=0.9, nesterov=True, **options)
     # Fused SGD leaves its momentum uninitialised if the loss scaler skips the first step.
-    for weight in chain(*grouped.values()):
-        optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    for learning in chain(*grouped.values()):
+        optimizer.state[learning]["momentum_buffer"] = torch.zeros_like(learning)
     return optimizer
 
 
