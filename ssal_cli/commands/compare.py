@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 
 from filelock import FileLock
 from pydantic import Field
@@ -26,21 +26,12 @@ from ssal_cli.config.overrides import STRATEGY, Overrides, gather, split
 from ssal_cli.config.resolve import Context, resolve, resolve_selection
 from ssal_cli.project.events import BatchSelected, ModelTrained
 from ssal_cli.project.store import Project
-from ssal_cli.reporting.comparison import (
-    Row,
-    Table,
-    caption,
-    cells_of,
-    summarize,
-    to_csv,
-    to_latex,
-    to_markdown,
-)
-from ssal_cli.reporting.curves import to_svg
+from ssal_cli.reporting.comparison import Row
 from ssal_cli.reporting.exhibits import keep
-from ssal_cli.reporting.goal_runs import GoalOutcome, GoalRow, goal_cells, goal_rows, with_common_rounds
+from ssal_cli.reporting.goal_runs import GoalOutcome
 from ssal_cli.reporting.metrics import DIAGNOSTICS
 from ssal_cli.reporting.runs import BASELINE, PROTOCOL, Arm, file_part, read_protocol, read_run, run_file
+from ssal_cli.reporting.tables import Tables, write_tables
 from ssal_cli.sources.folders import PROJECT_MARKER
 from ssal_cli.sources.locate import locate
 from ssal_cli.workspace.exhibits import galleries_of, sample_of, selections
@@ -64,10 +55,7 @@ class Protocol:
     goal: float | None = None
 
 
-class Compared(TypedDict):
-    rows: list[Row]
-    goal_rows: list[GoalRow]
-    caption: str
+class Compared(Tables):
     missing: list[str]
     out: str
 
@@ -106,7 +94,7 @@ def compare(
         training, selection = split(_settings(protocol, arm))
         resolve(training)
         resolve_selection(selection)
-        run_file(out, arm, max(seeds))
+        run_file(out, arm, max(seeds))  # It refuses a name that is too long.
     encoder = _claim(out, protocol, arms, seeds[0])
     families: dict[str, list[Arm]] = {}
     for arm in arms:
@@ -118,19 +106,7 @@ def compare(
     files = {(arm, seed): run_file(out, arm, seed) for arm in arms for seed in seeds}
     results = {key: read_run(file) for key, file in files.items() if file.exists()}
     missing = [file.stem for key, file in files.items() if key not in results]
-    rows, to_goal, scoring = summarize(with_common_rounds(results)), goal_rows(results), caption(results)
-    tables: dict[str, tuple[Sequence[Mapping[str, Any]], Table]] = {
-        "results": (rows, cells_of(rows)),
-        "goal": (to_goal, goal_cells(to_goal)),
-    }
-    for name, (values, cells) in tables.items():
-        if values:
-            write_file(out / f"{name}.csv", to_csv(values))
-            write_file(out / f"{name}.md", to_markdown(cells, scoring))
-            write_file(out / f"{name}.tex", to_latex(cells, scoring))
-    if rows:
-        write_file(out / "results.svg", to_svg(rows))
-    return Compared(rows=rows, goal_rows=to_goal, caption=scoring, missing=missing, out=str(out.absolute()))
+    return Compared(**write_tables(out, results), missing=missing, out=str(out.absolute()))
 
 
 def _require_unvaried(settings: Mapping[str, Any]) -> None:
@@ -139,7 +115,7 @@ def _require_unvaried(settings: Mapping[str, Any]) -> None:
 
 
 def _claim(out: Path, protocol: Protocol, arms: Sequence[Arm], seed: int) -> Overrides:
-    """Writes the protocol, or checks it against the folder's. Returns the encoder of all runs."""
+    """Writes the protocol, or checks it against the folder's. Returns the encoder that it pins."""
     # Defaults differ between versions and between devices, and one table must not mix them.
     baseline = split(_settings(protocol, BASELINE))[0]
     places = {"source": locate(protocol.source), "test": protocol.test and locate(protocol.test)}
@@ -152,9 +128,8 @@ def _claim(out: Path, protocol: Protocol, arms: Sequence[Arm], seed: int) -> Ove
         for arm in arms:
             resolve(split(_settings(protocol, arm))[0], context)
         config = resolve(baseline, context)
-        encoder = (
-            {} if context.side is None else {"backbone": config.backbone, "image_size": config.image_size}
-        )
+        chosen = context.side is not None and _leaves_encoder_open(baseline)
+        encoder = {"backbone": config.backbone, "image_size": config.image_size} if chosen else {}
         write_file(out / PROTOCOL, json.dumps(wanted | {"encoder": encoder}, indent=2).encode())
     stored = read_protocol(out)
     if changed := [key for key in wanted if key not in stored or stored[key] != wanted[key]]:
@@ -171,11 +146,10 @@ def start_run(folder: Path, protocol: Protocol, seed: int) -> Project:
     return Project(folder)
 
 
-def _names_encoder(settings: Overrides) -> bool:
-    """Otherwise the `auto` preset would choose one for each run, by its pool and its settings."""
-    return settings.get("preset", presets.DEFAULT) != "auto" or bool(
-        settings.keys() & {"backbone", "weights"}
-    )
+def _leaves_encoder_open(settings: Overrides) -> bool:
+    """Then the `auto` preset would choose one for each run, by its pool and its settings."""
+    is_auto = settings.get("preset", presets.DEFAULT) == "auto"
+    return is_auto and settings.keys().isdisjoint({"backbone", "weights"})
 
 
 def _settings(protocol: Protocol, arm: Arm) -> dict[str, Any]:
@@ -197,12 +171,9 @@ def _run_family(
             if run_file(out, arm, seed).exists():
                 continue
             note(f"Running {run_file(out, arm, seed).stem}.")
-            settings, start, own = (
-                _settings(protocol, arm),
-                work / "start",
-                work / f"by-{file_part(arm.strategy)}",
-            )
-            if not _names_encoder(settings):
+            start, own = work / "start", work / f"by-{file_part(arm.strategy)}"
+            settings = _settings(protocol, arm)
+            if _leaves_encoder_open(settings):
                 settings = {**encoder, **settings}
             if not (start / PROJECT_MARKER).exists():
                 start_run(start, protocol, seed)
@@ -248,15 +219,11 @@ def _result(project: Project, scores: Evaluated) -> dict[str, Any]:
         ):
             times = [event.seconds for event in rounds.get(number, []) if isinstance(event, kind)]
             row[f"{name}_seconds"] = times[-1] if times else None
-    result = {
-        "history": history,
-        "journal": [event.model_dump() for events in rounds.values() for event in events],
-    }
-    return (
-        result | {"goal": _outcome(scores, history, len(project.pool))}
-        if "pool_accuracy" in scores
-        else result
-    )
+    journal = [event.model_dump() for events in rounds.values() for event in events]
+    result: dict[str, Any] = {"history": history, "journal": journal}
+    if "pool_accuracy" in scores:
+        result["goal"] = _outcome(scores, history, len(project.pool))
+    return result
 
 
 def _outcome(scores: Evaluated, history: list[Row], pool: int) -> GoalOutcome:

@@ -1,13 +1,11 @@
 """Means, spreads and paired differences over the seeds of a comparison."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 from ssal_cli.reporting.metrics import DIAGNOSTICS
 from ssal_cli.reporting.runs import BASELINE, Arm, Runs, scoring_of
-from ssal_cli.sources.tables import format_table
 
 Row = dict[str, Any]
 Table = list[tuple[str, ...]]
@@ -15,7 +13,6 @@ Table = list[tuple[str, ...]]
 DIFFERENCES = {"over_random": "Over random", "over_no_fa": "Over no FA", "over_baseline": "Over the baseline"}
 LEAST_LEAD = 4
 """Images. McNemar's test finds no smaller lead at the 95% level, however well the seeds agree."""
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 
 
 def summarize(results: Runs) -> list[Row]:
@@ -120,23 +117,3 @@ def cells_of(rows: list[Row]) -> Table:
 def markdown_table(header: Sequence[str], *body: Sequence[str]) -> str:
     lines = ([cell.replace("|", r"\|") for cell in cells] for cells in [header, ["---"] * len(header), *body])
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    return format_table(list(rows[0]) if rows else [], [list(row.values()) for row in rows])
-
-
-def to_markdown(table: Table, note: str) -> bytes:
-    return f"{markdown_table(*table)}\n{note}\n".encode()
-
-
-def to_latex(table: Table, note: str) -> bytes:
-    header, *body = (" & ".join(map(_latex, cells)) + r" \\" for cells in table)
-    begin = rf"\begin{{tabular}}{{{'ll'.ljust(len(table[0]), 'r')}}}"
-    footer = rf"\multicolumn{{{len(table[0])}}}{{l}}{{\footnotesize {_latex(note)}}} \\"
-    lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", footer, r"\end{tabular}", ""]
-    return "\n".join(lines).encode()
-
-
-def _latex(text: str) -> str:
-    return re.sub(r"[%_&#${}\\~^±]", lambda found: LATEX.get(found[0], f"\\{found[0]}"), text)

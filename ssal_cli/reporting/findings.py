@@ -182,7 +182,7 @@ def _faults(name: str, metrics: Metrics) -> str:
         )
         faults.append(f"The model recognises {_how_many(recall)}{habit}.")
     if (precision := scores["precision"]) and is_weak(precision):
-        faults.append(f"When it says so, it is right for {_how_many(precision)}.")
+        faults.append(f"When the model says “{name}”, it is right for {_how_many(precision)}.")
     return " ".join(faults)
 
 
