@@ -76,6 +76,9 @@ def test_format_1_photos_come_to_be_known_by_their_pixels(ssal, photo_project, t
     file = photo_project / "red/000.png"
     file.write_bytes(encoded(Image.open(file), compress_level=0))
     assert ssal("add", photo_project).items() >= {"added": 0, "set_aside": 0, "labeled": 9}.items()
+    Image.new("I;16", (12, 12), 4000).save(photo_project / "deep.png")
+    ssal("add", photo_project)
+    assert Project(ssal.project).state.white == 4095
 
 
 def test_a_kill_at_any_write_of_the_migration_does_no_harm(ssal, photo_project, tmp_path):

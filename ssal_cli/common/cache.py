@@ -1,16 +1,15 @@
 """The cache that all projects share: arrays keyed by the content of the image they came from."""
 
 import os
-import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from ssal_cli.common.cache_index import indexer_of
 from ssal_cli.common.cache_space import FEATURES, IMAGES, IMAGES_SHARE, Share, limit_bytes
 from ssal_cli.common.files import writing_to, written_aside
 from ssal_cli.common.locks import Lock
@@ -52,51 +51,6 @@ def _share_of(path: Path) -> Share:
     return share
 
 
-class _Index(NamedTuple):
-    """Where each key's records lie in a file."""
-
-    keys: np.ndarray = np.empty(0, np.uint64)
-    """Ascending, and the oldest first among equals."""
-    places: np.ndarray = np.empty(0, np.int64)
-    last_key: int = 0
-    """Of the file's last record. It tells a file that was deleted and filled again."""
-
-
-class _Indexer:
-    """Keeps a file's index up to date, reading only the records that are new. Threads share one."""
-
-    def __init__(self, path: Path, record: np.dtype) -> None:
-        self._path, self._record = path, record
-        self._index, self._updating = _Index(), threading.Lock()
-
-    def current(self) -> _Index:
-        with self._updating:
-            try:
-                self._index = self._updated(self._index)
-            except (FileNotFoundError, NotADirectoryError):
-                self._index = _Index()
-            return self._index
-
-    def _updated(self, index: _Index) -> _Index:
-        known, count = len(index.keys), self._path.stat().st_size // self._record.itemsize
-        if known and (count < known or self._keys(known - 1, known)[0] != index.last_key):
-            index, known = _Index(), 0
-        if count == known:
-            return index
-        block = max(1, 8 * BLOCK_BYTES // self._record.itemsize)
-        new = np.concatenate([self._keys(at, min(at + block, count)) for at in range(known, count, block)])
-        order = np.argsort(new, kind="stable")
-        slots = np.searchsorted(index.keys, new[order], side="right")
-        keys, places = np.insert(index.keys, slots, new[order]), np.insert(index.places, slots, known + order)
-        return _Index(keys, places, int(new[-1]))
-
-    def _keys(self, start: int, end: int) -> np.ndarray:
-        return np.array(np.memmap(self._path, self._record, "r", shape=(end,))["key"][start:])
-
-
-_indexer = cache(_Indexer)
-
-
 class ArrayCache:
     """An append-only file of fixed-size records: key, value and checksum.
 
@@ -106,7 +60,7 @@ class ArrayCache:
     def __init__(self, name: str, shape: tuple[int, ...], dtype: type | np.dtype) -> None:
         self.path = cache_folder() / name
         self.record = np.dtype([("key", "<u8"), ("value", dtype, shape), ("checksum", "<u4")])
-        self._indexer, self._share = _indexer(self.path, self.record), _share_of(self.path)
+        self._indexer, self._share = indexer_of(self.path, self.record), _share_of(self.path)
 
     def append(self, keys: np.ndarray, values: np.ndarray, are_new: bool = False) -> None:
         """Decoded images are dropped if the cache is full. `are_new` says that no project had them before."""

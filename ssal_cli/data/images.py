@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from ssal_cli.sources.chunks import in_chunks
 from ssal_cli.sources.decode import Decoding, Stored, open_image, to_square
-from ssal_cli.sources.scan import image_cache, in_chunks
+from ssal_cli.sources.scan import image_cache
 
 
 class Images:

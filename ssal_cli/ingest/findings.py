@@ -37,7 +37,7 @@ def warn_skipped(reasons: Mapping[str, str]) -> None:
     for path, reason in list(reasons.items())[:UNREADABLE_SHOWN]:
         warn(f"Skipped {path}: {reason}.")
     if len(reasons) > UNREADABLE_SHOWN:
-        warn(f"Skipped {len(reasons) - UNREADABLE_SHOWN:,} more. `ssal status --files` lists them.")
+        warn(f"Skipped {len(reasons) - UNREADABLE_SHOWN:,} more.")
 
 
 def describe(paths: Sequence[str], facts: np.ndarray, white: float) -> None:

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from ssal_cli.ingest.intake import decoding_of, file_columns
+from ssal_cli.ingest.intake import extent_of, file_columns
 from ssal_cli.ingest.parts import commit_images
 from ssal_cli.project.catalog import Catalog
 from ssal_cli.project.hdf5 import write_arrays
@@ -12,7 +10,7 @@ from ssal_cli.project.images import ImagesChanged, Part
 from ssal_cli.project.part_file import FILE_COLUMNS
 from ssal_cli.project.store import Project
 from ssal_cli.sources.base import file_split
-from ssal_cli.sources.scan import scan
+from ssal_cli.sources.scan import Extent, Scan, scan
 
 
 def known_by_bytes(project: Project) -> list[Part]:
@@ -23,23 +21,35 @@ def known_by_bytes(project: Project) -> list[Part]:
 
 
 def identify_by_pixels(project: Project) -> None:
-    for part in known_by_bytes(project):
-        catalog = Catalog(project.folder, [part])
-        columns = _decoded_columns(project, part, catalog)
-        with project.writing(publish=False):
-            if part in (now := project.state.parts):
-                file = f"images/{project.state.events}.h5"
-                write_arrays(project.folder / file, {"ids": catalog.ids, "paths": catalog.paths, **columns})
-                new = part.model_copy(update={"file": file, "by_pixels": True})
-                commit_images(project, ImagesChanged(parts=[new if each == part else each for each in now]))
+    """Where no image proves to have over 8 bits, the scale for such images is left open again."""
+    state, parts = project.state, known_by_bytes(project)
+    if not parts:
+        return
+    catalogs = {part.file: Catalog(project.folder, [part]) for part in parts}
+    scans = {part.file: _scan(part, catalogs[part.file], extent_of(state).side) for part in parts}
+    may_be_deep = len(parts) < len(state.parts) or any(each.extent.white for each in scans.values())
+    with project.writing(publish=False):
+        now = [
+            _identified(project, part, catalogs[part.file], scans[part.file], number)
+            if part in parts
+            else part
+            for number, part in enumerate(state.parts)
+        ]
+        if now != state.parts:  # Or else another command was first.
+            commit_images(project, ImagesChanged(parts=now, white=None if may_be_deep else 0))
 
 
-def _decoded_columns(project: Project, part: Part, catalog: Catalog) -> dict[str, np.ndarray]:
-    """A file that is missing or has changed keeps what is known of it, and so is recognised if it returns."""
+def _scan(part: Part, catalog: Catalog, side: int) -> Scan:
     split = file_split(Path(part.root or ""), catalog.paths, [None] * len(catalog))
-    found = scan(split, range(len(catalog)), decoding_of(project.state))
+    return scan(split, range(len(catalog)), Extent(side, 0).decoding)
+
+
+def _identified(project: Project, part: Part, catalog: Catalog, found: Scan, number: int) -> Part:
+    """A file that is missing or has changed keeps what is known of it, and so is recognised if it returns."""
     same = found.facts["file_digest"] == catalog.file_digests[found.rows]
     columns = {name: catalog.column(name) for name in FILE_COLUMNS}
     for name, values in file_columns(found).items():
         columns[name][found.rows[same]] = values[same]
-    return columns
+    file = f"images/{project.state.events}-{number}.h5"
+    write_arrays(project.folder / file, {"ids": catalog.ids, "paths": catalog.paths, **columns})
+    return part.model_copy(update={"file": file, "by_pixels": True})

@@ -36,6 +36,7 @@ class Intake:
     paths: list[str]
     labels: list[str | None]
     columns: dict[str, np.ndarray]
+    """Digests, and stamps or features, with a row for each id."""
     root: Path | None = None
     unreadable: dict[str, str] = field(default_factory=dict)
     archive: Path | None = None
@@ -81,21 +82,23 @@ def decoding_of(state: State) -> Decoding:
 
 def take_images(source: str, name: str, split: Split, rows: np.ndarray, decoding: Decoding) -> Intake:
     """Under a decoding that is settled, as for a test set or for images to predict."""
-    return require_images(
-        intake_of(source, name, split, scan(split, rows.tolist(), decoding), decoding.white)
-    )
+    found = scan(split, rows.tolist(), decoding)
+    return require_images(intake_of(source, name, split, found, decoding.white))
 
 
 def scan_first(split: Split, rows: np.ndarray, seconds: float = math.inf) -> tuple[Scan, Extent]:
     """A project's first images, which decide how all are decoded."""
-    guess = survey(split, rows.tolist())
+    guess = survey(split, rows)
     found = scan(split, rows.tolist(), guess.decoding, seconds)
     return rescanned(split, rows, found, guess, found.extent), found.extent
 
 
 def rescanned(split: Split, rows: np.ndarray, found: Scan, before: Extent, after: Extent) -> Scan:
-    """The scan again, if its images have shown that they need another decoding."""
-    if after.decoding == before.decoding:
+    """The scan again, if its images need another scale, under which they may look blank or dark.
+
+    Under another size they are only decoded again when they are needed.
+    """
+    if after.white == before.white:
         return found
     return scan(split, rows[: found.tried].tolist(), after.decoding)
 
@@ -141,11 +144,5 @@ def take_features(source: str, name: str, split: FeatureSplit, rows: np.ndarray)
     features = split.features if len(rows) == len(split.features) else split.features[rows]
     digests = np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in features), "<u8")
     paths, labels = [f"row/{row}" for row in rows.tolist()], [split.labels[row] for row in rows.tolist()]
-    return Intake(
-        source,
-        name,
-        rows,
-        paths,
-        labels,
-        {"features": features, "digests": digests, "pixel_digests": digests},
-    )
+    columns = {"features": features, "digests": digests, "pixel_digests": digests}
+    return Intake(source, name, rows, paths, labels, columns)

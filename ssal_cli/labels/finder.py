@@ -17,7 +17,7 @@ from ssal_cli.project.events import AuditDrawn, BatchSelected
 from ssal_cli.project.store import Project
 from ssal_cli.sources.decode import UnreadableImage, digest_of
 
-__all__ = ["SENT_NAME", "Finder", "sent_name"]
+__all__ = ["Finder", "sent_name"]
 
 ABSOLUTE = re.compile(r"/|\w+:/")
 RELATIVE_TO_ITSELF = ("metadata.csv", "metadata.jsonl", "_classes.csv")

@@ -77,6 +77,7 @@ class Catalog:
         return [paths[place] for place in self._places.tolist()]
 
     def column(self, name: str) -> np.ndarray:
+        """A new array on each call."""
         return self._stored(name)[self._places]
 
     def features(self) -> np.ndarray:

@@ -93,7 +93,9 @@ class ImageState:
             kept = self.parts[: len(self.parts) - event.absorbed]
             self.former_parts, self.parts = self.parts, [*kept, event.newest]
         self.source, self.side = event.source or self.source, event.side or self.side
-        self.white, self.held_folders = event.white or self.white, event.held_folders or self.held_folders
+        self.held_folders = event.held_folders or self.held_folders
+        if event.white is not None:
+            self.white = event.white
         if event.waiting is not None:
             self.waiting = event.waiting
         self.held.update(event.held)

@@ -1,20 +1,19 @@
 """The first look at a source's images: each is decoded once, into the cache."""
 
 import math
-import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ssal_cli.common.cache import ArrayCache
 from ssal_cli.common.progress import track
 from ssal_cli.sources.base import Split
+from ssal_cli.sources.chunks import in_chunks
 from ssal_cli.sources.decode import (
     Decoding,
     DeepPixels,
@@ -31,11 +30,7 @@ from ssal_cli.sources.decode import (
 from ssal_cli.sources.stamps import UNKNOWN, stamp_of
 
 STORED_SIDE = 224
-SURVEY_SIZE = 8
-CHUNK = 256
-CHUNK_PER_CORE = 16
-SMALL_SIDE = 96
-"""Below it decoding is mostly Python, and threads only get in each other's way."""
+SURVEY_FEWEST, SURVEY_MOST = 8, 512
 
 FACTS = np.dtype(
     [
@@ -50,9 +45,6 @@ FACTS = np.dtype(
     ]
 )
 """What decoding a file tells. They are cached, so that a file which any project has seen is only hashed."""
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Extent(NamedTuple):
@@ -107,28 +99,17 @@ def image_cache(decoding: Decoding) -> ArrayCache:
     return ArrayCache(f"images/{decoding.name}.bin", (3, side, side), np.uint8)
 
 
-def in_chunks(work: Callable[[Item], Result], items: Sequence[Item], side: int) -> Iterator[list[Result]]:
-    """Results in order, a chunk at a time so that memory stays flat. Pillow decodes outside the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    size = CHUNK if side < SMALL_SIDE else CHUNK_PER_CORE * (cores or 1)
-    with ThreadPoolExecutor(cores) as threads:
-        for start in range(0, len(items), size):
-            chunk = items[start : start + size]
-            with warnings.catch_warnings():
-                # They are about odd metadata, and sizes that the decoder has a limit of its own for.
-                warnings.filterwarnings("ignore", module=r"PIL\.")
-                results = list(map(work, chunk) if side < SMALL_SIDE else threads.map(work, chunk))
-            yield results
-
-
-def survey(split: Split, rows: Sequence[int]) -> Extent:
+def survey(split: Split, rows: np.ndarray) -> Extent:
     """A guess from a few of the images. Only a scan tells the true extent."""
     sides, peaks = [], []
-    for row in rows[:: max(1, len(rows) // SURVEY_SIZE)]:
+    for row in np.random.default_rng(0).choice(rows, min(len(rows), SURVEY_MOST), replace=False).tolist():
         with suppress(UnreadableImage), warnings.catch_warnings(action="ignore"):  # The scan will report.
             picture = open_image(split.read(split.names[row]))
             sides.append(max(picture.size))
             peaks.append(_peak(picture))
+        # Small images of many sizes need a larger sample, and are quick to read.
+        if len(sides) >= SURVEY_FEWEST and (max(sides) >= STORED_SIDE or min(sides) == max(sides)):
+            break
     return Extent.of(sides, peaks)
 
 
