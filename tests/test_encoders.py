@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
 import pytest
 import timm
@@ -19,7 +20,7 @@ from torch.testing import assert_close
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.config.resolve import resolve
-from ssal_cli.encoders import dinov2, runner, siglip
+from ssal_cli.encoders import balance, dinov2, runner, siglip
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.choose import backbone_name
 from ssal_cli.encoders.lora import add_lora
@@ -52,7 +53,7 @@ def shaken(model):
 @pytest.fixture
 def tiny_timm(monkeypatch):
     monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth=2, embed_dim=128, num_heads=2))
-    monkeypatch.setattr(dinov2, "RELEASES", [dinov2.Release(SMALL, 128, 2, None, ())])
+    monkeypatch.setattr(dinov2, "RELEASES", [dinov2.Release(SMALL, 128, 2, 0)])
     monkeypatch.setattr(runner, "int8_is_faster", lambda: True)
 
 
@@ -77,6 +78,17 @@ def test_the_graph_of_dinov2_is_timms_model_also_after_tuning(tiny_timm, tmp_pat
     with runner.Runner(encoder, module).embedding(None, "float32") as embed:
         close(embed(pixels), after)
     assert module(pixels).equal(after) and not torch.allclose(before, after, atol=0.01)
+
+
+def test_balancing_changes_the_weights_and_not_the_function(tiny_timm):
+    ranges = np.random.default_rng(0).uniform(0.1, 3, (2, 3, 2, 128)).astype(np.float32)
+    model, images = shaken(timm.create_model(SMALL, img_size=28)), normalised(noise(2, 28))
+    state, before = model.state_dict(), model(images)
+    read = balance.balanced(lambda name: state[name].numpy(), ranges)
+    changed = {name: torch.tensor(read(name)) for name in state}
+    assert sum(not changed[name].equal(state[name]) for name in state) == 2 * 10
+    model.load_state_dict(changed)
+    close(model(images), before)
 
 
 def test_int8_is_close_whatever_the_batch_although_a_token_is_huge(tiny_timm, tmp_path):

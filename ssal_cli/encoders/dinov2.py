@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ssal_cli.common.errors import UsageError
-from ssal_cli.encoders import hub, positions
+from ssal_cli.encoders import balance, hub, positions
 from ssal_cli.encoders.hub import HubFile
 from ssal_cli.encoders.pixels import IMAGENET_DEVIATION, IMAGENET_MEAN
 from ssal_cli.encoders.spec import PRETRAINED, RANDOM, EncoderSpec
@@ -28,15 +27,13 @@ class Release(NamedTuple):
     architecture: str
     width: int
     depth: int
-    file_size: int | None
-    huge_tokens: tuple[str, ...] | None
-    """The only layers in which the published weights make a few tokens huge, if that has been measured."""
+    file_size: int
 
 
 RELEASES = [
-    Release("vit_small_patch14_dinov2", 384, 12, 88_240_510, ()),
-    Release("vit_base_patch14_dinov2", 768, 12, 346_334_872, ("fc2",)),
-    Release("vit_large_patch14_dinov2", 1024, 24, None, None),
+    Release("vit_small_patch14_dinov2", 384, 12, 88_240_510),
+    Release("vit_base_patch14_dinov2", 768, 12, 346_334_872),
+    Release("vit_large_patch14_dinov2", 1024, 24, 1_217_502_758),
 ]
 
 
@@ -74,16 +71,16 @@ class Dinov2(TimmEncoder):
             raise self._wrong_size(f"a patch has {PATCH}.")
         if tuned is not None:
             state = tuned.body.state_dict()
-            return self._graph(lambda name: state[name].numpy(), state["pos_embed"].numpy(), int8, None)
+            return self._graph(
+                lambda name: state[name].numpy(), state["pos_embed"].numpy(), int8, published=False
+            )
         if self._weights is None:
             return None
         if self.spec.fitted:
             table = self._fitted_positions()
         else:
             table = positions.resampled(self._weights("pos_embed"), 1, self.spec.size // PATCH)
-        return self._graph(
-            self._weights, table, int8, None if self.spec.weights_file else self._release.huge_tokens
-        )
+        return self._graph(self._weights, table, int8, published=not self.spec.weights_file)
 
     def _usual_file(self) -> HubFile:
         return HubFile(f"timm/{self._release.architecture}{TAG}", SAFE_WEIGHTS, self._release.file_size)
@@ -106,17 +103,18 @@ class Dinov2(TimmEncoder):
         foreign = {"mask_token", "register_tokens", "reg_token"} & set(weights.names())
         return weights if dtype in ("F32", "F16") and shape == [self.width] and not foreign else None
 
-    def _graph(
-        self,
-        weights: Callable[[str], np.ndarray],
-        table: np.ndarray,
-        int8: bool,
-        huge_tokens: tuple[str, ...] | None,
-    ) -> OnnxModel:
+    def _graph(self, weights: balance.Read, table: np.ndarray, int8: bool, published: bool) -> OnnxModel:
         from ssal_cli.encoders.graph import PIXELS, Graph
         from ssal_cli.encoders.transformer import EVERY_LAYER, Transformer
 
-        graph, by_token = Graph("dinov2", int8), EVERY_LAYER if huge_tokens is None else huge_tokens
+        graph, by_token = Graph("dinov2", int8), EVERY_LAYER
+        if (
+            int8
+            and not self.spec.weights_file
+            and (ranges := balance.ranges_of(self._release.architecture)) is not None
+        ):
+            weights = balance.balanced(weights, ranges)
+            by_token = ("fc2",) if published else by_token  # Only its inputs have huge tokens.
         layers = Transformer(graph, weights, table.shape[1], layer_scale=True, by_token=by_token)
         patches = layers.patches(graph.standardize(PIXELS, IMAGENET_MEAN, IMAGENET_DEVIATION))
         # The class token is a constant, so it is added to an empty first token with its position.

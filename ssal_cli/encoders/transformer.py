@@ -8,7 +8,7 @@ from ssal_cli.encoders.graph import Graph, Value
 
 HEAD_WIDTH = 64
 EPSILON = 1e-6
-EVERY_LAYER = ("",)
+EVERY_LAYER: tuple[str, ...] = ("",)
 
 
 class Transformer:
