@@ -17,7 +17,7 @@ from ssal_cli.classifier.network import load_trained_state
 from ssal_cli.classifier.network_head import NetworkHead
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.classifier.tracing import NotTraceable, traced
-from ssal_cli.common.errors import SsalError, UsageError
+from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import warn
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.graph import PIXELS, OnnxModel
@@ -130,7 +130,7 @@ class Classifier:
         images = self._images
         try:
             return images.open_encoder()
-        except SsalError:
+        except Exception:  # A user's code may fail in any way, such as for a file that it reads.
             if self._kept_graph is None or images.weights_id is None:
                 raise
         graph = OnnxModel.from_bytes(self._kept_graph)

@@ -71,16 +71,14 @@ class Dinov2(TimmEncoder):
             raise self._wrong_size(f"a patch has {PATCH}.")
         if tuned is not None:
             state = tuned.body.state_dict()
-            return self._graph(
-                lambda name: state[name].numpy(), state["pos_embed"].numpy(), int8, published=False
-            )
+            return self._graph(lambda name: state[name].numpy(), state["pos_embed"].numpy(), int8, tuned=True)
         if self._weights is None:
             return None
         if self.spec.fitted:
             table = self._fitted_positions()
         else:
             table = positions.resampled(self._weights("pos_embed"), 1, self.spec.size // PATCH)
-        return self._graph(self._weights, table, int8, published=not self.spec.weights_file)
+        return self._graph(self._weights, table, int8, tuned=False)
 
     def _usual_file(self) -> HubFile:
         return HubFile(f"timm/{self._release.architecture}{TAG}", SAFE_WEIGHTS, self._release.file_size)
@@ -103,18 +101,15 @@ class Dinov2(TimmEncoder):
         foreign = {"mask_token", "register_tokens", "reg_token"} & set(weights.names())
         return weights if dtype in ("F32", "F16") and shape == [self.width] and not foreign else None
 
-    def _graph(self, weights: balance.Read, table: np.ndarray, int8: bool, published: bool) -> OnnxModel:
+    def _graph(self, weights: balance.Read, table: np.ndarray, int8: bool, tuned: bool) -> OnnxModel:
         from ssal_cli.encoders.graph import PIXELS, Graph
         from ssal_cli.encoders.transformer import EVERY_LAYER, Transformer
 
         graph, by_token = Graph("dinov2", int8), EVERY_LAYER
-        if (
-            int8
-            and not self.spec.weights_file
-            and (ranges := balance.ranges_of(self._release.architecture)) is not None
-        ):
+        ranges = balance.ranges_of(self._release.architecture) if self.spec.weights == PRETRAINED else None
+        if int8 and ranges is not None:
             weights = balance.balanced(weights, ranges)
-            by_token = ("fc2",) if published else by_token  # Only its inputs have huge tokens.
+            by_token = EVERY_LAYER if tuned else ("fc2",)  # As published, only its inputs have huge tokens.
         layers = Transformer(graph, weights, table.shape[1], layer_scale=True, by_token=by_token)
         patches = layers.patches(graph.standardize(PIXELS, IMAGENET_MEAN, IMAGENET_DEVIATION))
         # The class token is a constant, so it is added to an empty first token with its position.

@@ -1,12 +1,15 @@
 """Low-rank adaptation (Hu et al., 2022)."""
 
 import copy
+import re
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+ATTENTION = re.compile(r"attn|^model\..*attention")
+"""In a layer's name. The second form is for the models of transformers."""
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -27,7 +30,7 @@ def add_lora(body: nn.Module, rank: int) -> None:
     """Freeze the body and adapt its attention projections, or all its layers if it has no attention."""
     body.requires_grad_(False)
     layers = {name: layer for name, layer in body.named_modules() if isinstance(layer, nn.Linear | nn.Conv2d)}
-    attention = [layer for name, layer in layers.items() if "attn" in name or "attention" in name]
+    attention = [layer for name, layer in layers.items() if ATTENTION.search(name)]
     for layer in attention or layers.values():
         parametrize.register_parametrization(layer, "weight", LowRank(layer.weight, rank))
 
