@@ -52,7 +52,7 @@ def module_identity(module: "nn.Module") -> str:
     digest = hashlib.sha256()
     for name, tensor in [*module.named_parameters(), *module.named_buffers()]:
         digest.update(f"{name} {tuple(tensor.shape)}".encode())
-        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     for layer in module.modules():
         settings = {
             name: each for name, each in vars(layer).items() if name != "training" and _is_plain(each)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
-from onnx import version_converter
+from onnx import ModelProto, version_converter
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.encoders.base import Encoder
@@ -69,7 +69,7 @@ class OnnxFile(GraphOnly):
         return self._encoder_graph
 
     @cached_property
-    def _model(self) -> onnx.ModelProto:
+    def _model(self) -> ModelProto:
         path = Path(self.spec.name)
         if self.spec.weights != PRETRAINED:
             raise UsageError(f"{path} holds its own weights, so --weights does not go with it.")
@@ -130,7 +130,7 @@ class OnnxFile(GraphOnly):
             )
         return graph.encoder(size, output, example.shape[2 if example.ndim == 3 else 1])
 
-    def _at_our_opset(self) -> onnx.ModelProto:
+    def _at_our_opset(self) -> ModelProto:
         """A graph has one opset, and this one will be joined with ours."""
         version = next(each.version for each in self._model.opset_import if each.domain in ("", "ai.onnx"))
         return version_converter.convert_version(self._model, OPSET) if version < OPSET else self._model

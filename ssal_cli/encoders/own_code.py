@@ -36,7 +36,7 @@ def open_own(spec: EncoderSpec, registry: Registry) -> Encoder:
             f"The backbone {spec.name} was an object in another Python process. Pass it again there, "
             "or name another --backbone."
         )
-    found = _in_memory[spec.name] if spec.name in _in_memory else registry.load(spec.name)
+    found: Any = _in_memory[spec.name] if spec.name in _in_memory else registry.load(spec.name)
     if isinstance(found, type) and issubclass(found, Encoder):
         return found(spec)
     return ModuleEncoder(spec, (lambda: copy.deepcopy(found)) if isinstance(found, nn.Module) else found)
