@@ -1,39 +1,81 @@
-"""Features drawn towards their neighbours, in a way that also serves images outside the pool."""
+"""What the learner takes from the pool alone: a metric, and anchors that stand for its neighbour graph."""
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from ssal_cli.common.progress import track
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry import graph
-from ssal_cli.geometry.distances import blocks, unit
-from ssal_cli.learner.tensors import TensorModule
+from ssal_cli.geometry.distances import best_match, blocks, unit
+from ssal_cli.geometry.kmeans import Groups
+from ssal_cli.geometry.spread import sample_rows
+from ssal_cli.learner.head import NEIGHBOURS, TINY, Embedder
 
-ANCHORS, NEIGHBOURS = 4096, 10
-
-
-class Embedder(TensorModule):
-    """Mixes an image's centred features with the smoothed ones of its nearest anchors."""
-
-    centre: Tensor
-    anchors: Tensor
-    smoothed: Tensor
-
-    def forward(self, features: Tensor) -> Tensor:
-        points = F.normalize(F.normalize(features) - self.centre)
-        cosines, nearest = (points @ self.anchors.T).topk(min(NEIGHBOURS, len(self.anchors)))
-        weights = (10 * cosines).softmax(1)
-        return F.normalize(0.5 * points + (weights[:, :, None] * self.smoothed[nearest]).sum(1))
+ANCHORS, CLUSTERED, CLUSTER_STEPS = 4096, 50_000, 2
+"""A larger pool's anchors are the centres of clusters among at most `CLUSTERED` of its images."""
+WHITENING, FLOOR = 0.75, 1.0
+"""Directions are divided by this power of how much neighbours differ along them, plus a floor."""
+STEPS, SHARE, GRAPH_NEIGHBOURS = 5, 0.8, 7
+USUAL, MOST_USUAL_COSINE = 0.9, 0.45
+"""Bursts of nearly equal images must not make every other image strange."""
 
 
 def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Tensor]:
-    """The pool's embedder, and the pool's embeddings, which take the place of `features`."""
-    count = min(ANCHORS, len(features))
-    sample = unit(features[torch.arange(count, device=features.device) * len(features) // count])
+    """The pool's embedder, and how strange each image is. The embeddings take the place of `features`."""
+    rows = torch.arange(len(features), device=features.device)
+    rows = sample_rows(rows, min(len(rows), CLUSTERED), np.random.default_rng(0))
+    sample = unit(features[rows[:ANCHORS]])
     centre = sample.mean(0)
-    anchors = unit(sample - centre)
-    neighbours = graph.nearest_neighbours(anchors, NEIGHBOURS)[0]
-    smoothed = graph.smooth(anchors, neighbours, torch.arange(count, device=features.device), 3, 0.7)
-    embedder = Embedder(centre=centre, anchors=anchors, smoothed=smoothed)
-    for block in blocks(features, count):
-        features[block] = embedder(features[block])
-    return embedder, features
+    whitening = remember("whitening", lambda: _whitening(unit(sample - centre)))
+
+    def whiten(chosen: Tensor) -> Tensor:
+        return inner(unit(features[chosen]).sub_(centre), whitening)
+
+    if len(rows) > ANCHORS:
+        anchors = remember(f"anchors-{ANCHORS}", lambda: _cluster_centres(unit(whiten(rows))))
+    else:
+        anchors = unit(whiten(rows))
+    neighbours, cosines = graph.nearest_neighbours(anchors, GRAPH_NEIGHBOURS)
+    embedder = Embedder(
+        centre=centre,
+        whitening=whitening,
+        anchors=anchors,
+        smoothed=graph.smooth(
+            anchors, neighbours, torch.arange(len(anchors), device=rows.device), STEPS, SHARE
+        ),
+        usual_length=remember("usual-length", lambda: _usual_length(sample - centre)),
+        usual_cosine=cosines[:, :1].median().nan_to_num().clamp(0.1, MOST_USUAL_COSINE),
+    )
+    strange = features.new_empty(len(features))
+    with track("Placing images", len(features)) as advance:
+        for block in blocks(features, len(anchors), at_least=512):
+            features[block], strange[block] = embedder(features[block], inner)
+            advance(block.stop - block.start)
+    return embedder, strange
+
+
+def _whitening(points: Tensor) -> Tensor:
+    """Neighbours are mostly of one class, so the directions in which they differ say little about it."""
+    scatter = points.new_zeros(points.shape[1], points.shape[1])
+    for others in graph.nearest_neighbours(points, NEIGHBOURS)[0].T[::3]:
+        differences = (points - points[others]).T
+        scatter += inner(differences, differences)
+    spreads, axes = torch.linalg.eigh(scatter.cpu())
+    floor = FLOOR + len(scatter) / len(points)
+    scales = (spreads / spreads.mean().clamp(min=TINY) / floor + 1) ** -WHITENING
+    return (axes * scales).T.contiguous().to(points.device)
+
+
+def _usual_length(centred: Tensor) -> Tensor:
+    """Of images that the whitening was not fitted to, since it shortens those that it was."""
+    whitened = centred[len(centred) // 2 :] @ _whitening(unit(centred[: len(centred) // 2 + 1])).T
+    return whitened.norm(dim=1).quantile(USUAL).clamp(min=TINY)
+
+
+def _cluster_centres(points: Tensor) -> Tensor:
+    """A few steps of k-means from the first points. So many small clusters need no careful start."""
+    centres = points[:ANCHORS]
+    for _ in range(CLUSTER_STEPS):
+        centres = unit(Groups(best_match(points, centres)[1], ANCHORS).sums(points))
+    return centres

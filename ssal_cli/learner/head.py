@@ -1,13 +1,19 @@
-"""What a fit leaves behind: a small module that classifies the features of any image."""
+"""From a frozen encoder's features to a prediction. An export ships this file, so it imports only torch."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ssal_cli.learner.embedding import Embedder
-from ssal_cli.learner.novelty import Novelty
-from ssal_cli.learner.scorer import Scorer
+Inner = Callable[[Tensor, Tensor], Tensor]
+"""`a @ b.T`. A caller with many rows may pass a quicker one."""
+
+NEIGHBOURS, SHARPNESS = 10, 10.0
+STEEPNESS = 0.7
+TINY = 1e-12
 
 
 class HeadOutput(NamedTuple):
@@ -18,8 +24,99 @@ class HeadOutput(NamedTuple):
     """The chance that the image is of no labelled class."""
 
 
+class TensorModule(nn.Module):
+    """Its constructor's keywords are its buffers, so its `state_dict` alone rebuilds it."""
+
+    def __init__(self, **tensors: Tensor) -> None:
+        super().__init__()
+        for name, tensor in tensors.items():
+            # A copy, since safetensors refuses tensors that share memory.
+            self.register_buffer(name, tensor.clone(memory_format=torch.contiguous_format))
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor], prefix: str = "") -> Self:
+        """The module whose `state_dict` is the part of `tensors` with names that start with `prefix`."""
+        own = {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+        return cls(**own)
+
+
+class Embedder(TensorModule):
+    """Whitens an image's features, and draws them towards those of its nearest anchors in the pool."""
+
+    centre: Tensor
+    whitening: Tensor
+    anchors: Tensor
+    smoothed: Tensor
+    """What each anchor draws towards."""
+    usual_length: Tensor
+    usual_cosine: Tensor
+
+    def forward(self, features: Tensor, inner: Inner = F.linear) -> tuple[Tensor, Tensor]:
+        """Embeddings of unit length, and from 0 to 1 how unlike the whole pool each image is."""
+        whitened = inner(F.normalize(features) - self.centre, self.whitening)
+        lengths = whitened.norm(dim=1).clamp(min=TINY)
+        points = whitened / lengths[:, None]
+        cosines, nearest = inner(points, self.anchors).topk(min(NEIGHBOURS + 1, self.anchors.shape[0]))
+        # The last neighbour counts for nothing, so the result does not jump when another takes its place.
+        closeness = (SHARPNESS * (cosines - 1)).exp()
+        weights = closeness - closeness[:, -1:]
+        pull = F.normalize((weights[:, None] @ self.smoothed[nearest])[:, 0])
+        far, alone = (lengths / self.usual_length).log(), 1 - cosines[:, 0] / self.usual_cosine
+        strange = torch.sigmoid(12 * (far + alone) - 6)
+        return F.normalize(points + (1 - strange[:, None]) * pull), strange
+
+
+def kernel(cosines: Tensor) -> Tensor:
+    """So wide that it is nearly linear while labels are few, and still able to fit any number of them."""
+    return (STEEPNESS * cosines).exp() * (math.exp(-STEEPNESS) / STEEPNESS)
+
+
+class Novelty(TensorModule):
+    """The chance that an image is of no labelled class."""
+
+    centre: Tensor
+    prototypes: Tensor
+    """Labelled images. Like those that are `reached`, they are centred and of unit length."""
+    reached: Tensor
+    """Unlabelled images that a short chain of neighbours joins to a label."""
+    threshold: Tensor
+    """The cosine to the nearest of all those at which an image is as likely novel as not."""
+    doubt: Tensor
+    """The most that comes from being far from the labels themselves."""
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        points = F.normalize(F.normalize(embeddings) - self.centre)
+        return self.given(points, F.linear(points, self.prototypes).amax(1))
+
+    def given(
+        self, points: Tensor, nearest: Tensor, strange: Tensor | float = 0.0, inner: Inner = F.linear
+    ) -> Tensor:
+        """`nearest` is the cosine to the nearest prototype. Close to one, it is no matter to be `strange`."""
+        joined = torch.sigmoid(40 * (inner(points, self.reached).amax(1).maximum(nearest) - self.threshold))
+        far = torch.sigmoid(15 * (0.5 - nearest))
+        return 1 - joined * (1 - strange * far) * (1 - self.doubt * far)
+
+
+class Scorer(TensorModule):
+    """Logits that are linear in an image's embedding and in its kernel to the prototypes."""
+
+    weight: Tensor
+    kernel_weight: Tensor
+    bias: Tensor
+    grab_bag: Tensor
+    """1 for the class "none of these", if there is one, and 0 for the others."""
+
+    def forward(
+        self, embeddings: Tensor, similarities: Tensor, novelty: Tensor, inner: Inner = F.linear
+    ) -> Tensor:
+        logits = inner(embeddings, self.weight) + inner(similarities, self.kernel_weight) + self.bias
+        # What is like no label belongs in the grab bag, also if it is like nothing that was put there.
+        lead = logits.amax(1) - logits @ self.grab_bag
+        return logits + self.grab_bag * (2 * novelty * lead)[:, None]
+
+
 class QuickHead(nn.Module):
-    """From raw frozen features to a prediction. Its size does not grow with the pool."""
+    """The closed-form learner's model. Its size does not grow with the pool."""
 
     def __init__(self, embedder: Embedder, scorer: Scorer, novelty: Novelty) -> None:
         super().__init__()
@@ -35,5 +132,10 @@ class QuickHead(nn.Module):
         )
 
     def forward(self, features: Tensor) -> HeadOutput:
-        embeddings = self.embedder(features)
-        return HeadOutput(embeddings, self.scorer(embeddings), self.novelty(embeddings))
+        return self.classify(*self.embedder(features))
+
+    def classify(self, embeddings: Tensor, strange: Tensor, inner: Inner = F.linear) -> HeadOutput:
+        """From what the embedder gives."""
+        cosines = inner(embeddings, self.novelty.prototypes)
+        novelty = self.novelty.given(embeddings, cosines.amax(1), strange, inner)
+        return HeadOutput(embeddings, self.scorer(embeddings, kernel(cosines), novelty, inner), novelty)

@@ -1,21 +1,44 @@
 """From answers to a head, with everything that the answers do not change prepared once."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.cover import gaussian, greedy_cover
+from ssal_cli.geometry.distances import blocks
 from ssal_cli.geometry.graph import Remember, forget
 from ssal_cli.geometry.spread import sample_rows
+from ssal_cli.learner.calibration import calibrated_scale
 from ssal_cli.learner.embedding import prepare
-from ssal_cli.learner.head import QuickHead
-from ssal_cli.learner.hints import Hints
-from ssal_cli.learner.novelty import PROTOTYPES, Novelty
-from ssal_cli.learner.scorer import Scorer
-from ssal_cli.learner.tensors import in_blocks
+from ssal_cli.learner.head import QuickHead, Scorer, kernel
+from ssal_cli.learner.hints import Hints, named_weights, trust
+from ssal_cli.learner.mixture import Mixture
+from ssal_cli.learner.novelty import LANDMARKS, novelty_from
+from ssal_cli.learner.ridge import Ridge, choose_prototypes, linear_weights, turns
+
+SAMPLE, SAMPLE_PER_CLASS, LEAST_SAMPLE = 12_000, 120, 3000
+MOST_LABELS, MOST_MIXED_CLASSES, MOST_SAMPLE_SCORES = 20_000, 500, 2_000_000
+PRODUCTS, LEAST_PROTOTYPES, MOST_PROTOTYPES = 1.5e10, 512, 1536
+"""A pass over the pool may take this many multiplications, which limits the prototypes of a large one."""
+FADE = 5.0
+"""The labels a class at which what the pool says counts half as much as at the start."""
+LEAN, MOST_LEAN = 12.0, 0.2
+SPREAD_NOISE = 0.3
+
+
+class Doubts(NamedTuple):
+    """Labels that the other labels contradict, the most doubtful first."""
+
+    rows: Tensor
+    preferred: Tensor
+    chance: Tensor
+    """Of the preferred class."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +53,7 @@ class Fitted:
     weight: Tensor
     bias: Tensor
     """`embeddings @ weight.T + bias` is close to the logits."""
+    doubts: Doubts
 
 
 class Learner:
@@ -37,25 +61,30 @@ class Learner:
 
     @torch.no_grad()
     def __init__(self, features: Tensor, remember: Remember = forget) -> None:
-        self._embedder, self.embeddings = prepare(features, remember)
+        self._embedder, self._strange = prepare(features, remember)
+        self.embeddings, self._remember = features, remember
+        rows = torch.arange(len(features), device=features.device)
+        self._sample = sample_rows(rows, min(len(rows), SAMPLE), _generator())
 
     @torch.no_grad()
     def embed(self, features: Tensor) -> Tensor:
         """The embeddings of images outside the pool."""
-        return self._embedder(features.to(self.embeddings.device))
+        return self._embedder(features.to(self.embeddings.device))[0]
 
     def spread(self, rows: Tensor, values: Tensor) -> Tensor:
         """A number for every image, from those that some rows have."""
-        points, mean = self.embeddings[rows], values.mean()
-        gram = points.T @ points + 0.3 * torch.eye(points.shape[1], device=points.device)
-        return self.embeddings @ torch.linalg.solve(gram, points.T @ (values - mean)) + mean
+        weight = linear_weights(self.embeddings[rows], (values - values.mean())[:, None], SPREAD_NOISE)
+        return self.embeddings @ weight[0] + values.mean()
 
     def rows_to_name(self, count: int) -> Tensor:
         """The rows that are most worth showing to a text-image encoder: at most `count`, best first."""
-        rows = torch.arange(len(self.embeddings), device=self.embeddings.device)
-        rows = sample_rows(rows, min(len(rows), 8192), np.random.default_rng(0))
-        points = self.embeddings[rows]
-        return rows[greedy_cover(points, points[:0], gaussian(0.6), min(count, len(rows)))[0]]
+
+        def cover() -> Tensor:
+            rows = self._sample[:8192]
+            points = self.embeddings[rows]
+            return rows[greedy_cover(points, points[:0], gaussian(0.8), min(count, len(rows)))[0]]
+
+        return self._remember(f"rows-to-name-{count}", cover)
 
     @torch.no_grad()
     def fit(
@@ -66,23 +95,88 @@ class Learner:
         none_of_these: int | None = None,
         hints: Hints | None = None,
     ) -> Fitted:
-        """Learn from the `targets`, each below `classes`, of the labelled `rows`."""
-        embeddings = self.embeddings
-        rows, targets = rows.to(embeddings.device), targets.to(embeddings.device)
-        wanted = F.one_hot(targets, classes).to(embeddings)
+        """Learn from the `targets`, each below `classes`, of the labelled `rows`.
+
+        Only with `hints` may there be no labels. Their column for `none_of_these` is ignored.
+        """
+        embeddings, device = self.embeddings, self.embeddings.device
+        head, doubts = self._head(rows.to(device), targets.to(device), classes, none_of_these, hints)
+        logits, novelty = embeddings.new_empty(len(embeddings), classes), torch.empty_like(self._strange)
+        for block in blocks(embeddings, len(head.novelty.prototypes) + LANDMARKS):
+            _, logits[block], novelty[block] = head.classify(embeddings[block], self._strange[block], inner)
+        some = self._sample[:LEAST_SAMPLE]
+        centre, mean = embeddings[some].mean(0), logits[some].mean(0)
+        weight = linear_weights(embeddings[some] - centre, logits[some] - mean, noise=0.01)
+        return Fitted(head, embeddings, logits, novelty, weight, mean - weight @ centre, doubts)
+
+    def _head(
+        self, rows: Tensor, targets: Tensor, classes: int, none_of_these: int | None, hints: Hints | None
+    ) -> tuple[QuickHead, Doubts]:
+        if len(rows) > MOST_LABELS:
+            shuffled = sample_rows(torch.arange(len(rows), device=rows.device), len(rows), _generator())
+            kept = shuffled[turns(targets[shuffled])[:MOST_LABELS]]
+            rows, targets = rows[kept], targets[kept]
+        points, answers = self.embeddings[rows], F.one_hot(targets, classes).to(self.embeddings)
+        size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLASS * classes), MOST_SAMPLE_SCORES // classes)
+        sample, counts = self._sample[:size], answers.sum(0)
+        others = self.embeddings[sample]
+        affordable = min(max(int(PRODUCTS / self.embeddings.numel()), LEAST_PROTOTYPES), MOST_PROTOTYPES)
+        prototypes = choose_prototypes(points, targets, affordable) if len(rows) else others[:1]
+        ridge = Ridge(points, prototypes)
+
+        # The names speak first, and the ridge learns what they get wrong.
+        weight = points.new_zeros(classes, points.shape[1])
         if hints is not None:
-            rows = torch.cat([rows, hints.rows.to(rows.device)])
-            wanted = torch.cat([wanted, hints.logits.to(embeddings).softmax(1)])
-        points = embeddings[rows]
-        gram = points.T @ points + 0.2 * torch.eye(points.shape[1], device=points.device)
-        weight = 8 * torch.linalg.solve(gram, points.T @ wanted).T
-        scorer = Scorer(weight=weight, bias=weight.new_zeros(classes))
-        novelty = Novelty.fit(embeddings, rows, wanted.argmax(1))
-        return Fitted(
-            QuickHead(self._embedder, scorer, novelty),
-            embeddings,
-            in_blocks(scorer, embeddings, classes),
-            in_blocks(novelty, embeddings, PROTOTYPES),
-            scorer.weight,
-            scorer.bias,
+            weight = named_weights(self.embeddings, hints, none_of_these)
+            weight *= trust(ridge, inner(points, weight), answers)
+        unexplained = answers - inner(points, weight)
+        kernel_weight = ridge.weights(unexplained)
+        fade = FADE / (FADE + len(rows) / classes)
+        bias = fade * _lean(points, answers, others)
+
+        novelty = novelty_from(prototypes, others[:LANDMARKS], bool(counts.all()) or hints is None)
+        cosines = inner(others, prototypes)
+        known = 1 - novelty.given(others, cosines.amax(1), self._strange[sample], inner)
+        by_kernel = inner(kernel(cosines), kernel_weight)
+        mixed = fade if classes <= MOST_MIXED_CLASSES else 0.0
+        if mixed:
+            extra = self._mixture.fit(by_kernel + inner(others, weight, bias), known, points, targets)
+            weight, bias = weight + mixed * extra[0], bias + mixed * extra[1]
+
+        # A class's only label says nothing when it is left out.
+        judged = counts[targets] > 1
+        left_out = (ridge.left_out(unexplained) + inner(points, weight, bias))[judged]
+        scores = by_kernel + inner(others, weight, bias)
+        scale = calibrated_scale(scores, known, mixed, left_out, targets[judged])
+        grab_bag = torch.zeros_like(bias)
+        if none_of_these is not None:
+            grab_bag[none_of_these] = 1
+        scorer = Scorer(
+            weight=scale * weight, kernel_weight=scale * kernel_weight, bias=scale * bias, grab_bag=grab_bag
         )
+        doubts = _doubts(rows[judged], targets[judged], scale * left_out)
+        return QuickHead(self._embedder, scorer, novelty), doubts
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture(self.embeddings[self._sample])
+
+
+def _generator() -> np.random.Generator:
+    return np.random.default_rng(1)
+
+
+def _lean(points: Tensor, answers: Tensor, sample: Tensor) -> Tensor:
+    """A lead for a class that fills most of the pool, however few of the labels it has.
+
+    Centring spreads such a class in all directions, but leaves the mean embedding pointing at it.
+    """
+    towards = (points @ sample.mean(0)) @ answers / answers.sum(0).clamp(min=1)
+    return MOST_LEAN * (LEAN / MOST_LEAN * towards).tanh()
+
+
+def _doubts(rows: Tensor, targets: Tensor, logits: Tensor) -> Doubts:
+    chance, preferred = logits.softmax(1).max(1)
+    order = chance.argsort(descending=True, stable=True)
+    order = order[((preferred != targets) & (chance > 0.5))[order]]
+    return Doubts(rows[order], preferred[order], chance[order])

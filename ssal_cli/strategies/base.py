@@ -60,6 +60,8 @@ class Pool:
     logits: Tensor | None = None
     novelty: Tensor | None = None
     """The model's chance that each image is of no labelled class."""
+    none_of_these: int | None = None
+    """The column of the logits for images that belong to no class."""
     wanted: int | None = None
     """The column of the logits whose class the user wants more images of. Only `auto` heeds it."""
     smoothed: Callable[[], Tensor] | None = None

@@ -18,8 +18,7 @@ from ssal_cli.common.errors import SsalError, UsageError
 from ssal_cli.compute import ranks
 from ssal_cli.compute.devices import pick_precision
 from ssal_cli.data.batch import Task
-from ssal_cli.learner import HeadOutput, Hints, Novelty
-from ssal_cli.learner.tensors import in_blocks
+from ssal_cli.learner import Doubts, HeadOutput, Hints, fit_novelty
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.state import State
 from ssal_cli.strategies.base import Head
@@ -72,6 +71,8 @@ class Fit:
     pseudo_labels: PseudoLabels | None = None
     curves: Curves | None = None
     last_step: dict[str, float] = field(default_factory=dict)
+    doubts: Doubts | None = None
+    """Only the closed-form learner has them."""
 
 
 def fit_closed_form(lesson: Lesson, encoded: Encoded, config: TrainConfig, hints: Hints | None = None) -> Fit:
@@ -84,6 +85,7 @@ def fit_closed_form(lesson: Lesson, encoded: Encoded, config: TrainConfig, hints
         Classifier(_description(lesson, encoded, config, "quick", encoded.width), fitted.head),
         HeadOutput(fitted.embeddings, fitted.logits, fitted.novelty),
         Head(fitted.weight, fitted.bias),
+        doubts=fitted.doubts,
     )
 
 
@@ -100,8 +102,8 @@ def fit_in_loop(lesson: Lesson, encoded: Encoded, config: TrainConfig, checkpoin
         )
     with torch.no_grad():
         rows, targets = task.labeled_rows.to(encoded.device), task.targets.to(encoded.device)
-        novelty = Novelty.fit(output.features, rows, targets)
-        pool = HeadOutput(output.features, output.logits, in_blocks(novelty, output.features, 1024))
+        novelty, pool_novelty = fit_novelty(output.features, rows, targets)
+        pool = HeadOutput(output.features, output.logits, pool_novelty)
         linear = Head(*network.head.as_linear())
     tuned: dict[str, Tensor] = trained_state(network.encoder) if network.encoder else {}
     network.encoder = None

@@ -53,6 +53,8 @@ def fitted_pool(
     """With the outputs of a closed-form model."""
     pool = blind_pool(state, encoded, eligible, columns)
     pool.embeddings, pool.logits, pool.novelty = output
+    if state.classes.none_of_these in columns:
+        pool.none_of_these = columns.index(state.classes.none_of_these)
     pool.head, pool.smoothed = linear, lambda: output.embeddings
     pool.probe = lambda: LinearProbe(output.embeddings, linear)
     return pool
