@@ -64,7 +64,7 @@ def nearest_neighbours(features: Tensor, k: int, exact_up_to: int = EXACT_UP_TO)
     return indices, similarities
 
 
-def forget(name: str, compute: Callable[[], Tensor]) -> Tensor:
+def compute_afresh(name: str, compute: Callable[[], Tensor]) -> Tensor:
     return compute()
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 PRIOR = (1.14, 0.17, -0.5)
 """The usual factor's logarithm is linear in 1, in how many classes the ridge alone has to tell apart, and in
 the logarithm of the pool's mean margin. These were fitted on validation splits of the panel."""
-SPREAD, OPTIMISM = 0.08, 1.15
+SPREAD, OPTIMISM = 0.15, 1.15
 """How much that logarithm varies between pools, and by what labels that are left out overstate the factor."""
 STEPS, MOST_LEFT_OUT, MISTAKEN = 25, 1000, 0.01
 

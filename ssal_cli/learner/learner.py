@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ssal_cli.compute.devices import inner
 from ssal_cli.geometry.cover import gaussian, greedy_cover
 from ssal_cli.geometry.distances import blocks
-from ssal_cli.geometry.graph import Remember, forget
+from ssal_cli.geometry.graph import Remember, compute_afresh
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.learner.calibration import calibrated_scale
 from ssal_cli.learner.embedding import prepare
@@ -60,7 +60,7 @@ class Learner:
     """Fits heads for one pool. It takes over `features`, the raw frozen ones, and overwrites them."""
 
     @torch.no_grad()
-    def __init__(self, features: Tensor, remember: Remember = forget) -> None:
+    def __init__(self, features: Tensor, remember: Remember = compute_afresh) -> None:
         self._embedder, self._strange = prepare(features, remember)
         self.embeddings, self._remember = features, remember
         rows = torch.arange(len(features), device=features.device)

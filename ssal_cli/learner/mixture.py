@@ -21,7 +21,7 @@ class Mixture:
         self._points = sample @ self._axes
 
     def fit(self, scores: Tensor, known: Tensor, labelled: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight and bias of a linear term to add to the `scores` that the labels give the sample's first images.
+        """The weight and bias of a term to add to `scores`, which the labels give the sample's first images.
 
         Each counts as much as it is `known` not to be novel. `labelled` are embeddings, with their `targets`.
         """

@@ -11,8 +11,11 @@ from ssal_cli.learner.head import Novelty
 from ssal_cli.learner.ridge import turns
 
 LANDMARKS, PROTOTYPES = 256, 512
-HOPS, HOP = 8, 0.36
-"""A few labels leave most of their classes far away, so they reach out over neighbours this close."""
+HOPS, HOP_SHARE, LEAST_HOP, MOST_HOP = 8, 0.7, 0.35, 0.42
+"""A few labels leave most of their classes far away, so they reach out over neighbours.
+
+A hop to an image needs this share of its cosine to its nearest one, so that tight clusters stay apart.
+"""
 THRESHOLD, LEAST_THRESHOLD, MOST_THRESHOLD = 0.5, 0.1, 0.4
 """As a share of the usual cosine between a known image and its nearest, and the limits of the result."""
 DOUBT = 0.03
@@ -20,8 +23,9 @@ DOUBT = 0.03
 
 def novelty_from(prototypes: Tensor, landmarks: Tensor, all_labelled: bool = True) -> Novelty:
     """`landmarks` are a random sample of the pool. While a class has no label, nothing like it is novel."""
-    near = inner(landmarks, prototypes).amax(1) > HOP
-    edges = inner(landmarks, landmarks) > HOP
+    between = inner(landmarks, landmarks).fill_diagonal_(-1)
+    least = (HOP_SHARE * between.amax(1)).clamp(LEAST_HOP, MOST_HOP)
+    near, edges = inner(landmarks, prototypes).amax(1) > least, between > least[:, None]
     for _ in range(HOPS - 1):
         near |= (edges & near).any(1)
     reached = torch.cat([prototypes[:1], landmarks[near] if all_labelled else landmarks])

@@ -52,7 +52,7 @@ class Auto(MaxHerding):
         weights = self._rarity(embeddings)[rows] * self._need(pool, rows, stage)
         size = max(min(max(LEAST_CANDIDATES, CANDIDATES_A_PICK * budget), config.limit), 5 * budget)
         if len(rows) > size:
-            pool.notes.append(f"Chose among a weighted sample of {size:,} of the {len(rows):,} candidates.")
+            pool.notes.append(f"Drew by weight a random sample of {size:,} of {len(rows):,} candidates.")
             places, weights = _priority_sample(weights, size, rng)
             rows = rows[places]
         kernel = gaussian(config.width ** (1 - stage) * config.late_width**stage)

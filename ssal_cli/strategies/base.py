@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.settings import Settings
-from ssal_cli.geometry.graph import Remember, forget
+from ssal_cli.geometry.graph import Remember, compute_afresh
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.strategies import DEFAULT
 
@@ -67,7 +67,7 @@ class Pool:
     smoothed: Callable[[], Tensor] | None = None
     """The `embeddings` of the caller's `Learner`. Without them `auto` prepares its own from `frozen`."""
     probe: Callable[[], Probe] | None = None
-    remember: Remember = forget
+    remember: Remember = compute_afresh
     notes: list[str] = field(default_factory=list)
     """Each approximation, variant or sample that the last selection used."""
 

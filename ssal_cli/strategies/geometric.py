@@ -35,7 +35,7 @@ class Geometric(Strategy):
     config: Config
 
     def raw_features(self, pool: Pool) -> Tensor:
-        frozen = self.config.features == "frozen"
+        frozen = self.config.features != "model"
         return require_finite(pool.frozen(), "features") if frozen else pool.embeddings
 
     def unit_features(self, pool: Pool, rows: Tensor) -> Tensor:

@@ -15,7 +15,13 @@ from ssal_cli.data.batch import View
 from ssal_cli.data.passes import pass_size
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.runner import Embed, Runner
-from ssal_cli.geometry.graph import EXACT_UP_TO, Remember, forget, nearest_neighbours, remembered_neighbours
+from ssal_cli.geometry.graph import (
+    EXACT_UP_TO,
+    Remember,
+    compute_afresh,
+    nearest_neighbours,
+    remembered_neighbours,
+)
 from ssal_cli.training.feeds import FEATURE_BLOCK, FeatureFeed, Feed, ImageFeed
 
 
@@ -29,7 +35,7 @@ class Predictor:
         precision: torch.dtype,
         labeled_rows: np.ndarray | None = None,
         seed: int = 0,
-        remember: Remember = forget,
+        remember: Remember = compute_afresh,
         origin: Encoder | None = None,
     ) -> None:
         """`origin` is the encoder that the network's was loaded from. With it, `pool` may run in int8."""

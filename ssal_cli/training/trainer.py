@@ -17,7 +17,7 @@ from ssal_cli.data.batch import Task, View
 from ssal_cli.data.images import Images
 from ssal_cli.encoders.lora import add_lora
 from ssal_cli.features.store import Features, ReadyFeatures
-from ssal_cli.geometry.graph import Remember, forget
+from ssal_cli.geometry.graph import Remember, compute_afresh
 from ssal_cli.methods import load_method
 from ssal_cli.methods.base import Method
 from ssal_cli.methods.ctaugment import CTAugment
@@ -62,7 +62,7 @@ class Trainer:
         features: Features,
         images: Images | None,
         device: torch.device,
-        remember: Remember = forget,
+        remember: Remember = compute_afresh,
     ) -> None:
         self.config, self.task, self.device = config, task, device
         self.precision = pick_precision(device, config.precision)
