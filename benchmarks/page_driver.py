@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from benchmarks.bench import Unavailable
 from benchmarks.command import SSAL
-from benchmarks.machine import Unavailable
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page
 
-PATIENCE_MS = 600_000
+PATIENCE_MS = 180_000
 SHEET_IS_READY = """() => {
     const pictures = [...document.querySelectorAll("#sheet[aria-busy=false] img")];
     return pictures.length > 0 && pictures.every((picture) => picture.complete);

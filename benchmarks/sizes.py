@@ -27,6 +27,8 @@ class Sizes:
     dense_pool: int = 10_000
     """For the strategies whose peer builds a dense matrix."""
     labelled: int = 100
+    page_folders: tuple[int, ...] = (2_500, 100_000)
+    page_pool: int = 500_000
     quick: bool = False
     """Networks and batches shrink as well, so the figures mean nothing."""
 
@@ -48,5 +50,7 @@ QUICK = Sizes(
     pool=600,
     dense_pool=300,
     labelled=20,
+    page_folders=(300,),
+    page_pool=2_000,
     quick=True,
 )

@@ -2,6 +2,6 @@
 
 DEFAULT = (
     *("steps", "no_bfloat16", "gpu", "augmentation", "embedding", "fa"),
-    *("light", "intake", "waiting", "round", "scale", "selection", "commands"),
+    *("light", "intake", "waiting", "page", "round", "scale", "selection", "commands"),
 )
 ON_REQUEST = ("strategies",)

@@ -4,6 +4,7 @@
 import { call, pause } from "./api.js";
 import { isPinned } from "./marks.js";
 import { absorb, changed, keepOverReload, raise, say, state } from "./store.js";
+import { expectNews } from "./sync.js";
 
 const RETRY_MS = 1000;
 const ALERT_MS = 4000;
@@ -36,6 +37,7 @@ async function sendAll() {
     try {
       reply = await call(name, body);
       absorb(reply, isPinned);
+      expectNews();
       if (Date.now() - state.alert?.time > ALERT_MS) state.alert = null;
       say(`${reply.said ?? "Nothing had to change"}.`);
     } catch (error) {

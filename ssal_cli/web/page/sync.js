@@ -1,13 +1,23 @@
 // Keeping up with the model, with other tabs and with commands.
 
-import { call, pause } from "./api.js";
+import { call } from "./api.js";
 import { isPinned, listed, onScreen } from "./marks.js";
 import { absorb, changed, state } from "./store.js";
 
 const EVERY_MS = 400;
+/** After an answer the model is about to change, so the page looks more often for a while. */
+const EAGER_EVERY_MS = 80;
+const EAGER_FOR_MS = 1500;
 const HIDDEN_EVERY_MS = 3000;
 
 let summaryVersion = -1;
+let eagerUntil = 0;
+let wake = () => {};
+
+export function expectNews() {
+  eagerUntil = performance.now() + EAGER_FOR_MS;
+  wake();
+}
 
 /** Also fetches the cards of `others`, which are about to come on screen. */
 export async function sync(others = []) {
@@ -32,7 +42,11 @@ export async function sync(others = []) {
 export async function keepInStep() {
   document.addEventListener("visibilitychange", () => sync());
   for (;;) {
-    await pause(document.hidden ? HIDDEN_EVERY_MS : EVERY_MS);
+    const isBehind = performance.now() < eagerUntil && state.summary?.model?.events < summaryVersion;
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, document.hidden ? HIDDEN_EVERY_MS : isBehind ? EAGER_EVERY_MS : EVERY_MS);
+    });
     await sync();
   }
 }

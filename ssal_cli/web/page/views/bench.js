@@ -72,7 +72,7 @@ function Actions() {
       ${action("Skip", skippable(), skip, "Del")}
       <button disabled=${!state.undoable.length} onClick=${() => inTurn(undo)}>Undo<kbd>⌫</kbd></button>
       <button disabled=${isEasyPage() || state.viewing !== null} onClick=${() => inTurn(markAll)}>Mark all<kbd>Ctrl A</kbd></button>
-      ${action("More like this", marked.slice(0, 1), () => browse({ like: targets() }))}
+      <button id="like" disabled=${!marked.length} onClick=${onceInTurn(() => browse({ like: targets() }))}>More like this</button>
       ${answered().length > 0 && action("Remove answer", answered(), clear)}
       ${doubted().length > 0 && action("Keep label", doubted(), keep)}
       ${state.viewing === null && marked.length === 1 && action("Look closely", marked, () => lookClosely(marked[0]), "Space")}
