@@ -50,6 +50,16 @@ def label(
     from ssal_cli.commands.label import ask_oracle, import_labels
     from ssal_cli.project.store import Project
 
+    given = {
+        "preset": preset,
+        "backbone": backbone,
+        "weights": weights,
+        "image_size": image_size,
+        "device": device,
+    }
+    overrides: SettingValues = {name: value for name, value in given.items() if value is not None}
+    if overrides:
+        _require_valid(overrides)
     opened = Project(project) if as_labels else _open_or_start(project, file)
     if file and (as_labels or opened.state.simulation or not _is_source(file, opened.state.source)):
         result = import_labels(opened, file, new_class or [])
@@ -58,14 +68,6 @@ def label(
     else:
         from ssal_cli.web.session import label_on_page
 
-        given = {
-            "preset": preset,
-            "backbone": backbone,
-            "weights": weights,
-            "image_size": image_size,
-            "device": device,
-        }
-        overrides: SettingValues = {name: value for name, value in given.items() if value is not None}
         result = label_on_page(opened, port, browser, new_class or [], overrides)
     lines = [
         "Added {added:,} labels and changed {changed:,}: {labeled:,} in all, {pending:,} pending.".format(
@@ -94,3 +96,11 @@ def _open_or_start(project: Path, file: Path | None) -> "Project":
 
 def _is_source(file: Path, source: str) -> bool:
     return file.expanduser().is_dir() and file.expanduser().resolve() == Path(source).resolve()
+
+
+def _require_valid(overrides: "SettingValues") -> None:
+    """Now, since the page's background would find the mistake only after the project is made."""
+    from ssal_cli.compute.devices import pick_device
+    from ssal_cli.config.resolve import resolve
+
+    pick_device(resolve(overrides).device)

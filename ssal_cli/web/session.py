@@ -51,7 +51,10 @@ def label_on_page(
         "skipped": sorted(state.skipped - skipped),
         "new_classes": [name for name in state.classes.names if name not in classes],
     }
-    return standing(project, changes)
+    result = standing(project, changes)
+    if result["next"].startswith("ssal select"):  # The page picks its own images.
+        result["next"] = "ssal label"
+    return result
 
 
 def _keep_model(state: State, background: Supervisor) -> None:

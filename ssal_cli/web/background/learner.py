@@ -12,15 +12,16 @@ from torch.nn import functional as F
 from ssal_cli.commands.audit import draw_audit
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import track
-from ssal_cli.config.resolve import Context, to_remember
-from ssal_cli.learner.tensors import in_blocks
+from ssal_cli.config.resolve import Context, resolve, to_remember
+from ssal_cli.geometry.distances import blocks
 from ssal_cli.project.change import SettingValues
+from ssal_cli.project.events import ModelTrained
 from ssal_cli.project.store import Project
 from ssal_cli.reporting.exhibits import lay_out, reduced
+from ssal_cli.training.config import TrainConfig
 from ssal_cli.web.background.live_model import LiveModel
 from ssal_cli.web.background.messages import PoolMap, Scores
 from ssal_cli.web.background.outlooks import Learnt, Stage
-from ssal_cli.web.background.reader import settings_of
 from ssal_cli.web.background.worker import Link
 from ssal_cli.workspace import search
 from ssal_cli.workspace.goal_asking import Ask, ask_next, note_guesses
@@ -102,19 +103,29 @@ class Questions:
             state = project.state
             learnt = model.refit()
             stage, lesson, fit, uses_names = learnt.stage, learnt.lesson, learnt.fit, learnt.uses_names
-            if state.model and state.model_is_current and (state.model.training.names or not uses_names):
+            config = stage.config.model_copy(update={"names": uses_names})
+            if state.model and state.model_is_current and not _is_outdone(state.model.training, config):
                 return
             if fit is None:
                 raise UsageError("A model needs labels of two classes or more.")
             if state.waiting or not np.array_equal(stage.ids, project.pool.ids):
                 raise UsageError("Not all of the images have been read yet.")
-            remembered = to_remember(settings_of(state, self._overrides), self._overrides, Context.of(state))
-            config = stage.config.model_copy(update={"names": uses_names})
+            remembered = to_remember(
+                resolve(self._overrides, Context.of(state)), self._overrides, Context.of(state)
+            )
             store_model(project, Run(config, remembered, stage.encoded, lesson), fit)
 
     def _learnt(self) -> Learnt:
         assert self._model.learnt is not None
         return self._model.learnt
+
+
+def _is_outdone(stored: ModelTrained, live: TrainConfig) -> bool:
+    """Whether the names, or the encoder that the pool affords, have become ready since it was stored."""
+    settings = stored.settings
+    other_encoder = (settings["backbone"], settings["image_size"]) != (live.backbone, live.image_size)
+    has_gained = (other_encoder and live.preset == "auto") or (live.names and not stored.names)
+    return bool(settings.get("closed_form")) and has_gained
 
 
 def _rows(stage: Stage, images: list[int]) -> torch.Tensor:
@@ -131,6 +142,8 @@ def _map_of(stage: Stage) -> PoolMap:
     points = F.normalize(embeddings[rows])
     with track("Drawing the map", 1):
         places = lay_out(reduced(points.cpu().numpy()))
-        nearest = in_blocks(lambda block: (block @ points.T).argmax(1), embeddings, len(points))
+        nearest = torch.cat(
+            [(embeddings[block] @ points.T).argmax(1) for block in blocks(embeddings, len(points))]
+        )
     places = (places - places.min(0)) / np.ptp(places, axis=0).clip(min=1e-6)
     return PoolMap(stage.ids[rows], places, stage.ids, stage.ids[rows][nearest.cpu().numpy()])

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from ssal_cli.common.progress import warn
+from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.learner import Hints
 from ssal_cli.project.change import SettingValues
 from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
 from ssal_cli.web.background.messages import Standing
 from ssal_cli.web.background.outlooks import Learnt, Stage, outlook_of
-from ssal_cli.web.background.reader import settings_of
 from ssal_cli.web.background.worker import Link, describe
 from ssal_cli.workspace.encoded import Encoded
 from ssal_cli.workspace.fitting import Lesson, fit_closed_form
@@ -45,7 +45,7 @@ class LiveModel:
     def take_in(self, overrides: SettingValues) -> None:
         """Prepare the images that are embedded by now. The stage before serves meanwhile."""
         project = Project(self._folder)
-        state, pool, config = project.state, project.pool, settings_of(project.state, overrides)
+        state, pool, config = project.state, project.pool, resolve(overrides, Context.of(project.state))
         ready = Encoded.for_settings(pool, state, config).features.available(np.arange(len(pool)))
         if not ready.any():  # Larger images have come, so all are being decoded anew.
             return

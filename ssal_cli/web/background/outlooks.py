@@ -7,6 +7,7 @@ import numpy as np
 
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.config.resolve import resolve_selection
+from ssal_cli.learner import Doubts
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.state import State
 from ssal_cli.strategies.base import choose
@@ -80,6 +81,7 @@ def outlook_of(state: State, learnt: Learnt) -> Outlook:
         guesses=guesses,
         chances=chances,
         novelty=fit.pool.novelty.cpu().numpy(),
+        doubted=_doubted(learnt, fit.doubts) if fit.doubts else {},
         by_class=_by_class(guesses[eligible, 0], chances[eligible, 0]),
     )
 
@@ -92,6 +94,11 @@ def _picks(state: State, learnt: Learnt, eligible: np.ndarray) -> list[int]:
         pool = cold_pool(state, encoded, eligible)
     picks = choose(resolve_selection({}).strategy, pool, min(PICKS, int(eligible.sum())), state.seed)
     return learnt.stage.ids[picks.rows.numpy()].tolist()
+
+
+def _doubted(learnt: Learnt, doubts: Doubts) -> dict[int, ClassId]:
+    images = learnt.stage.ids[doubts.rows.cpu().numpy()].tolist()
+    return dict(zip(images, (learnt.lesson.classes[each] for each in doubts.preferred.tolist()), strict=True))
 
 
 def _by_class(guesses: np.ndarray, chances: np.ndarray) -> dict[ClassId, Predicted]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ssal_cli.common.progress import track
+from ssal_cli.common.errors import SsalError
+from ssal_cli.common.progress import track, warn
 from ssal_cli.config.resolve import Context, resolve
 from ssal_cli.ingest.files import set_aside_faulty
 from ssal_cli.ingest.progressive import take_more
 from ssal_cli.project.change import SettingValues
 from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
-from ssal_cli.training.config import TrainConfig
 from ssal_cli.web.background.messages import Embedded
 from ssal_cli.web.background.worker import Link
 from ssal_cli.workspace.encoded import Encoded
@@ -35,7 +35,10 @@ def read(link: Link, folder: Path, overrides: SettingValues) -> None:
         quick = best | {"preset": "fast"}
         if _worth_a_quick_pass(project, best, quick):
             _Pass(link, project, quick, "Reading the images").run(shown_early=True)
-            _Pass(link, project, best, "Looking at the images more closely").run(shown_early=False)
+            try:
+                _Pass(link, project, best, "Looking at the images more closely").run(shown_early=False)
+            except SsalError as error:
+                warn(f"The model stays with the quick encoder. {error}")
         else:
             _Pass(link, project, best, "Reading the images").run(shown_early=True)
         seen = _extent(project.state)
@@ -44,22 +47,17 @@ def read(link: Link, folder: Path, overrides: SettingValues) -> None:
             project.refresh()
 
 
-def settings_of(state: State, overrides: SettingValues) -> TrainConfig:
-    """For the whole folder, so that the encoder does not change while it is being read."""
-    return resolve(overrides, replace(Context.of(state), images=state.count("pool") + state.waiting))
-
-
 def _best(state: State, overrides: SettingValues) -> SettingValues:
     """The project's encoder, frozen, unless its features mean nothing without training."""
-    usable = {"preset": "auto"} if settings_of(state, overrides).from_scratch else {}
+    usable = {"preset": "auto"} if resolve(overrides, Context.of(state)).from_scratch else {}
     return overrides | usable | {"tune": "head"}
 
 
 def _worth_a_quick_pass(project: Project, best: SettingValues, quick: SettingValues) -> bool:
     state = project.state
-    config = settings_of(state, best)
+    config = resolve(best, Context.of(state))
     was_chosen = config.preset != "auto" or "backbone" in (state.remembered | best)
-    if was_chosen or config.encoder_spec == settings_of(state, quick).encoder_spec:
+    if was_chosen or config.encoder_spec == resolve(quick, Context.of(state)).encoder_spec:
         return False
     if config.encoder.download_bytes != 0:
         return True
@@ -78,7 +76,7 @@ class _Pass:
 
     def __init__(self, link: Link, project: Project, overrides: SettingValues, title: str) -> None:
         self._link, self._project, self._overrides, self._title = link, project, overrides, title
-        self._config = settings_of(project.state, overrides)
+        self._config = resolve(overrides, Context.of(project.state))
         self._encoder = self._config.encoder  # Kept, so that it is loaded once.
         self._announced = 0
 

@@ -33,6 +33,8 @@ class Activity(TypedDict):
     tasks: list[Task]
     failures: list[str]
     messages: list[str]
+    warning: str | None
+    """The newest among the messages."""
     results: dict[ResultKind, Result]
 
 
@@ -46,7 +48,7 @@ class Supervisor:
         self._folder, self._overrides = folder, overrides
         self._workers: dict[str, Worker] = {}
         self._embedded: Embedded | None = None
-        self._messages: deque[str] = deque(maxlen=MESSAGES_KEPT)
+        self._messages: deque[Message] = deque(maxlen=MESSAGES_KEPT)
         self._starting = threading.RLock()
 
     def start(self) -> None:
@@ -76,10 +78,12 @@ class Supervisor:
 
     def activity(self) -> Activity:
         tasks = [task for worker in list(self._workers.values()) for task in worker.tasks.values()]
+        messages = list(self._messages)
         return Activity(
             tasks=[Task(description=each.description, done=each.done, total=each.total) for each in tasks],
             failures=self.failures,
-            messages=list(self._messages),
+            messages=[message.text for message in messages],
+            warning=next((message.text for message in reversed(messages) if message.is_warning), None),
             results=dict(self.results),
         )
 
@@ -124,5 +128,5 @@ class Supervisor:
                 self._embedded = message
                 self._workers["Learning"].ask("take_in", message.overrides)
             case Message(text, is_warning):
-                self._messages.append(text)
+                self._messages.append(message)
                 warn(text) if is_warning else note(text)

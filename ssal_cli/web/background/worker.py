@@ -15,7 +15,7 @@ from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 from ssal_cli.common.errors import SsalError, explain
-from ssal_cli.common.progress import Message, Progress, listening
+from ssal_cli.common.progress import Message, Progress, listening, warn
 from ssal_cli.compute.host import keep_freed_memory
 from ssal_cli.web.background.messages import Failure, Question, Reply
 
@@ -76,6 +76,8 @@ class Worker:
             self.failure = (
                 f"Its process ended with status {self._process.exitcode}, perhaps for lack of memory."
             )
+        if self.failure:
+            warn(self.failure)
         with self._sending:
             self.running, self.tasks = False, {}
             self._pipe.close()

@@ -12,4 +12,6 @@ addEventListener("beforeunload", (event) => state.outbox.length && event.prevent
 flush();
 await sync();
 keepInStep();
+// Images may have left the project since the sheet was stored.
+if (state.sheet && !state.unreachable) state.sheet.ids = state.sheet.ids.filter((id) => state.cards.has(id));
 resume();

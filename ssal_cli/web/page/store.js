@@ -1,7 +1,7 @@
 // All that the page knows. Whoever changes it calls `changed`, and the views follow before the next input.
 
 const STORAGE_KEY = `ssal ${document.documentElement.dataset.project}`;
-const KEPT_OVER_RELOAD = ["view", "sheet", "outbox", "undoable", "mode", "size"];
+const KEPT_OVER_RELOAD = ["view", "sheet", "outbox", "undoable", "mode", "size", "dismissed"];
 
 export const THUMBNAIL_SIDES = [80, 110, 150, 210, 300];
 
@@ -26,6 +26,8 @@ export const state = {
   unreachable: null,
   notice: "",
   alert: null,
+  /** The warnings that the user has read, without their figures. */
+  dismissed: [],
 
   sheet: null,
   mode: "mixed",

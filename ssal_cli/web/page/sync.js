@@ -1,7 +1,7 @@
 // Keeping up with the model, with other tabs and with commands.
 
 import { call } from "./api.js";
-import { isPinned, listed, onScreen } from "./marks.js";
+import { isPinned, onScreen } from "./marks.js";
 import { absorb, changed, state } from "./store.js";
 
 const EVERY_MS = 400;
@@ -21,7 +21,7 @@ export function expectNews() {
 
 /** Also fetches the cards of `others`, which are about to come on screen. */
 export async function sync(others = []) {
-  const ids = new Set([...others, ...onScreen(), ...(state.view === "label" ? listed() : [])]);
+  const ids = new Set([...others, ...onScreen(), ...(state.sheet?.ids ?? [])]);
   try {
     const reply = await call("sync", { ids: [...ids], known: state.summary?.stamp ?? "" });
     if (reply.summary && reply.version >= summaryVersion) {

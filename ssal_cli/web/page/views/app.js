@@ -2,7 +2,7 @@
 
 import { call } from "../api.js";
 import { browse, goTo } from "../navigation.js";
-import { changed, state } from "../store.js";
+import { changed, keepOverReload, state } from "../store.js";
 import { inTurn } from "../turns.js";
 import { counted, html, Meter, number, percent } from "../ui.js";
 import { BrowseView } from "./browse.js";
@@ -81,6 +81,7 @@ function Alerts() {
   return html`
     <div id="alerts" role="alert">
       ${(waiting || unreachable) && html`<p>${waiting || unreachable}</p>`}
+      ${[activity.warning, state.standing?.warning].map((text) => text && html`<${Warning} text=${text} />`)}
       ${alert && html`<p>${alert.text} <button onClick=${dismiss}>Dismiss</button></p>`}
       ${
         !unreachable &&
@@ -91,4 +92,17 @@ function Alerts() {
         )
       }
     </div>`;
+}
+
+/** Once dismissed, it does not come back when only its figures change. */
+function Warning({ text }) {
+  const kind = text.replace(/[\d,.]+/g, "");
+  const dismiss = () => {
+    state.dismissed.push(kind);
+    keepOverReload();
+    changed();
+  };
+  return (
+    !state.dismissed.includes(kind) && html`<p class="mild">${text} <button onClick=${dismiss}>Dismiss</button></p>`
+  );
 }

@@ -21,7 +21,7 @@ export function LabelView() {
   const { sheet } = state;
   const toolbar = html`
     <${Heading} />
-    <button disabled=${!sheet?.ids.length || sheet.kind === "check"} title="Leave the rest without an answer" onClick=${onceInTurn(passOver)}>Others</button>
+    <button disabled=${!sheet?.ids.length} title="Leave the rest without an answer" onClick=${onceInTurn(passOver)}>Others</button>
     <span class="group">
       ${Object.entries(MODES).map(
         ([mode, [name, title]]) => html`
