@@ -23,6 +23,7 @@ from ssal_cli.config.resolve import resolve
 from ssal_cli.encoders import balance, dinov2, runner, siglip
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.choose import backbone_name
+from ssal_cli.encoders.hub import HubFile
 from ssal_cli.encoders.lora import add_lora
 from ssal_cli.encoders.module import EncoderModule
 from ssal_cli.encoders.pixels import IMAGENET_DEVIATION, IMAGENET_MEAN, resizing
@@ -275,3 +276,18 @@ def test_a_modules_key_follows_its_weights_settings_and_code():
 def test_what_is_no_encoder_is_refused(name, cause):
     with pytest.raises(UsageError, match=cause):
         encoder_of(name, 8).load()
+
+
+def test_the_hubs_cache_is_read_as_its_library_reads_it(tmp_path, monkeypatch):
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    root = tmp_path / "models--some--model"
+    for name in ("refs/main", "snapshots/new/here", "snapshots/old/outdated", ".no_exist/new/absent"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("new")
+    look_up = partial(huggingface_hub.try_to_load_from_cache, "some/model", cache_dir=tmp_path)
+    assert str(HubFile("some/model", "here").fetch()) == look_up("here")
+    assert HubFile("some/model", "outdated").cached() is look_up("outdated") is None
+    assert HubFile("some/model", "absent").find() is None
+    assert look_up("absent") is huggingface_hub._CACHED_NO_EXIST
