@@ -1,3 +1,3 @@
 """Semi-supervised active learning for image classifiers."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

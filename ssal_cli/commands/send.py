@@ -9,7 +9,7 @@ from ssal_cli.common.progress import track
 from ssal_cli.ingest.files import faulty_files
 from ssal_cli.ingest.intake import decoding_of
 from ssal_cli.labels import tools
-from ssal_cli.labels.finder import sent_name
+from ssal_cli.labels.answer import sent_name
 from ssal_cli.project.store import Project
 from ssal_cli.sources.preview import LARGE, preview
 from ssal_cli.workspace.batch import require_pending

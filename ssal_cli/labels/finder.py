@@ -11,13 +11,11 @@ from pathlib import Path
 from ssal_cli.common.errors import UsageError
 from ssal_cli.common.progress import note, warn
 from ssal_cli.labels import keys
-from ssal_cli.labels.answer import SENT_NAME, Answer, sent_name
+from ssal_cli.labels.answer import SENT_NAME, Answer
 from ssal_cli.labels.paths import Paths, bare, tidy, whole_number
 from ssal_cli.project.events import AuditDrawn, BatchSelected
 from ssal_cli.project.store import Project
 from ssal_cli.sources.decode import UnreadableImage, digest_of
-
-__all__ = ["Finder", "sent_name"]
 
 ABSOLUTE = re.compile(r"/|\w+:/")
 RELATIVE_TO_ITSELF = ("metadata.csv", "metadata.jsonl", "_classes.csv")
