@@ -14,7 +14,6 @@ class Sizes:
     step_pool: int = 5_000
     embedded: int = 960
     """Images in one timed call, on a CPU."""
-    product: int = 2_048
     cifar: int = 50_000
     small: int = 300
     large: int = 20_000
@@ -40,7 +39,6 @@ QUICK = Sizes(
     budget=8,
     step_pool=64,
     embedded=4,
-    product=64,
     cifar=100,
     small=40,
     large=80,

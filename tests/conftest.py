@@ -1,8 +1,13 @@
 import os
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 from support import Cli, make_features, make_photos
+
+# huggingface_hub reads these once, when a test module first imports it.
+EMPTY_HUB = TemporaryDirectory()
+os.environ.update(HF_HOME=EMPTY_HUB.name, HF_HUB_OFFLINE="1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -10,6 +10,8 @@ import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
+USERS_HUB = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"), "hub")
+"""Read before the tests get a home of their own."""
 COLORS = {"blue": (40, 60, 200), "green": (40, 190, 70), "red": (210, 50, 40)}
 TINY = ("--preset", "fast", "--backbone", "wrn-10-1", "--weights", "random", "--image-size", "8")
 """A backbone that needs no download."""

@@ -1,15 +1,12 @@
 """Encoders give what timm's own models give, and fitted positions what the full size gives."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 import timm
 import torch
 from encoder_support import encoder_of
 from safetensors.torch import save_file
-from support import MODES
+from support import MODES, USERS_HUB
 from torch.nn import functional as F
 
 from ssal_cli.compute.frozen import frozen
@@ -17,9 +14,6 @@ from ssal_cli.config.presets import DINOV2_BASE, DINOV2_SMALL
 from ssal_cli.config.resolve import resolve
 from ssal_cli.encoders import position_fit, positions, timm_models
 from ssal_cli.encoders.shapes import draw_shapes
-
-USERS_HUB = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"), "hub")
-"""Read before the tests get a home of their own."""
 
 
 def weights_of(name, file, seed=0):

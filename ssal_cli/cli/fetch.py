@@ -11,9 +11,12 @@ from ssal_cli.cli.output import show
 
 def fetch(
     source: Annotated[str | None, Argument(help="A data set's name, or hf:OWNER/NAME.")] = None,
-    preset: Annotated[str | None, Option(help="Fetch this preset's backbone.")] = None,
-    backbone: Annotated[str | None, Option(help="Fetch this timm model's weights.")] = None,
+    preset: Annotated[
+        str | None, Option(help="Fetch this preset's backbone; for auto, all that it may choose.")
+    ] = None,
+    backbone: Annotated[str | None, Option(help="Fetch this backbone's weights.")] = None,
     image_size: options.ImageSize = None,
+    names: Annotated[bool, Option("--names", help="Fetch the encoder that reads class names.")] = False,
     project: Annotated[Path | None, Option(hidden=True)] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -21,7 +24,7 @@ def fetch(
     from ssal_cli.commands.fetch import fetch
 
     wanted = {"preset": preset, "backbone": backbone, "image_size": image_size} if preset or backbone else {}
-    result = fetch(source, {key: value for key, value in wanted.items() if value is not None})
+    result = fetch(source, {key: value for key, value in wanted.items() if value is not None}, names)
     lines = [f"{source} is ready: {result['images']:,} images."] if source else []
     if result["backbone"]:
         lines.append(f"The weights of {result['backbone']} are ready.")
