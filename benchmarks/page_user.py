@@ -138,12 +138,13 @@ def main() -> None:
     parser.add_argument("--goal", type=float, default=0.95, choices=(0.9, 0.95, 0.98, 0.99))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mode", default="Mixed", choices=("Mixed", "Hard", "Easy"))
+    parser.add_argument("--preset", default="auto")
     parser.add_argument("--pause", type=float, default=0.5, help="Seconds for each press or click.")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         ssal, table = Cli(Path(scratch), shared_cache=True), Path(scratch, "predictions.csv")
         start(ssal.project, str(options.folder), seed=options.seed)
-        with serving(ssal.project) as address, chromium_page() as page:
+        with serving(ssal.project, "--preset", options.preset) as address, chromium_page() as page:
             page.goto(address)
             user = User(page, options.pause)
             user.set_up(sorted(path.name for path in options.folder.iterdir() if path.is_dir()), options.goal)

@@ -115,7 +115,7 @@ def test_a_key_too_many_touches_neither_the_last_image_nor_the_next_sheet(site, 
     tab.press(*[str(GREEN)] * (len(ids) - 1))
     tab.saved()
     tab.at_once(str(GREEN), str(RED), "Enter")
-    tab.ready("easy")
+    tab.ready()
     tab.saved()
     assert site.labels == dict.fromkeys(ids, "green")
 
@@ -195,7 +195,7 @@ def test_quick_input_lands_on_the_intended_image_over_a_slow_connection(site, ta
     assert site.labels == dict(zip(ids, ["green", "red", "blue", "green"], strict=False))
 
     tab.press(*[str(RED)] * (len(ids) - 4))
-    tab.ready("easy")
+    tab.ready()
     with site.holding_back("/save", "/undo"):
         tab.press("Backspace", str(BLUE))
     tab.saved()

@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 import pytest
-from page_support import BLUE, GREEN, RED, TOKEN, Site, color_of
+from page_support import BLUE, GREEN, RED, STRANGERS, TOKEN, Site, color_of
 from PIL import Image
 from support import COLORS, make_photos, python
 
@@ -125,12 +125,27 @@ def test_no_list_or_page_gives_a_hint_about_an_audit_image(ssal, site):
     assert site.post("neighbours", id=min(drawn)).json["cards"] == []
 
 
+def test_an_easy_page_comes_by_itself_only_for_a_class_with_some_labels(site):
+    save(site, *(change(image, BLUE) for image in range(5)))
+    assert site.post("sheet", easy_is_due=True).json["kind"] == "hard"
+    save(site, change(5, BLUE))
+    page = site.post("sheet", easy_is_due=True).json
+    assert (page["label"], sorted(card["id"] for card in page["cards"])) == (
+        BLUE,
+        [*range(6, 20), *STRANGERS],
+    )
+
+
 def test_the_source_folder_is_imported_only_on_request(ssal, photos, site, monkeypatch):
     opened = []
     monkeypatch.setattr("ssal_cli.web.session.serve", lambda bench, *_: opened.append(bench.project.folder))
     monkeypatch.setattr(Supervisor, "start", lambda self: None)
     assert (ssal("label", photos)["added"], opened) == (0, [ssal.project])
     assert ssal("label", photos, "--import")["added"] == 60
+
+
+def test_a_wrong_setting_makes_no_project(ssal, photos):
+    assert "Unknown preset" in ssal.fails("label", photos, "--preset", "fats")
 
 
 def until(condition):
@@ -156,6 +171,7 @@ def test_the_background_reads_the_rest_learns_and_survives_a_crash(ssal, tmp_pat
         assert np.mean([color_of(image) == "green" for image in browse(site, predicted=GREEN)]) > 0.8
         assert {color_of(image) for image in browse(site, like=[25])[:5]} == {"green"}
         assert site.post("neighbours", id=25).json["cards"][0]["label"] == GREEN
+        assert browse(site, show="doubted") == [3]
         assert sum(site.post("map").json["sizes"]) == 60
 
         os.kill(background._workers["Learning"]._process.pid, signal.SIGKILL)

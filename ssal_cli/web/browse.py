@@ -47,7 +47,6 @@ class MapPoints(TypedDict):
     """0 for none, as in `predicted`."""
     predicted: list[int]
     chances: list[float]
-    novelty: list[float]
 
 
 def find(bench: Workbench, query: Query) -> np.ndarray:
@@ -130,5 +129,4 @@ def map_points(bench: Workbench, request: Request) -> MapPoints:
         given=[card["label"] or 0 for card in points],
         predicted=[each for each, _ in best],
         chances=[chance for _, chance in best],
-        novelty=[1.0 if card["novelty"] is None else card["novelty"] for card in points],
     )

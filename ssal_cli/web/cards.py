@@ -17,7 +17,6 @@ class Card(TypedDict):
     blind: bool
     """It scores the model, so it gets no suggestion: people follow hints."""
     guesses: list[tuple[ClassId, float]]
-    novelty: float | None
     doubt: ClassId | None
     """The class that the model prefers to the given one."""
 
@@ -56,7 +55,6 @@ def cards_of(bench: Workbench, ids: Iterable[int]) -> Cards:
                 skipped=image in state.skipped,
                 blind=is_blind(state, image),
                 guesses=[],
-                novelty=None,
                 doubt=doubted.get(image),
             )
             for image in ids
@@ -67,5 +65,4 @@ def cards_of(bench: Workbench, ids: Iterable[int]) -> Cards:
                 if row >= 0 and not card["blind"]:
                     pairs = zip(outlook.guesses[row].tolist(), outlook.chances[row].tolist(), strict=True)
                     card["guesses"] = [(each, round(p, 3)) for each, p in pairs if state.classes.exists(each)]
-                    card["novelty"] = round(float(outlook.novelty[row]), 3)
         return Cards(version=state.events, cards=cards)

@@ -17,8 +17,11 @@ from ssal_cli.web.edits import ImageId
 from ssal_cli.web.workbench import MOST_IMAGES, Request, Workbench
 from ssal_cli.workspace.goal_asking import Ask
 
-EASY_CHANCE, LEAST_EASY = 0.9, 12
-"""An easy page comes by itself once a class has this many images of at least this confidence."""
+EASY_CHANCE, LEAST_EASY, LEAST_LABELS = 0.9, 12, 6
+"""An easy page comes by itself once a class has this many images of this confidence, and this many labels.
+
+With fewer labels, the model is also sure of similar classes that it has not met yet.
+"""
 
 Kind = Literal["hard", "easy", "check", "batch", "wait", "reached", "done"]
 Size = Annotated[int, Field(ge=1, le=MOST_IMAGES)]
@@ -30,7 +33,8 @@ class Wish(Request):
     """How many images fit on the screen with their suggestions."""
     easy: Size = 40
     """How many fit without."""
-    after: Kind | None = None
+    easy_is_due: bool = False
+    """In the mixed stream."""
     ahead: bool = False
     """The tab still shows images, and wants the sheet after them."""
     beyond_goal: bool = False
@@ -106,7 +110,7 @@ def _first_open(state: State, wish: Wish, ids: Iterable[int]) -> list[int]:
 
 def _easy(state: State, outlook: Outlook | None, wish: Wish) -> Choice | None:
     """By turns with the hard images. Once a goal's checks have begun, they are the shorter way."""
-    in_turn = wish.after == "hard" and not state.goal.attempt_in_force(state)
+    in_turn = wish.easy_is_due and not state.goal.attempt_in_force(state)
     if not (outlook and (wish.mode == "easy" or (wish.mode == "mixed" and in_turn))):
         return None
     page = _easy_page(state, outlook, wish)
@@ -119,12 +123,14 @@ def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
         return None
     guesses, chances = outlook.guesses[:, 0], outlook.chances[:, 0]
     offered = _unanswered(state, outlook.ids, wish) & np.isin(guesses, state.classes.ids)
-    easy = offered & (chances >= EASY_CHANCE)
+    labels = Counter(state.labels.values())
+    known = [each for each, count in labels.items() if count >= LEAST_LABELS or wish.mode == "easy"]
+    easy = offered & (chances >= EASY_CHANCE) & np.isin(guesses, known)
     if wish.mode == "easy" and easy.sum() < LEAST_EASY:
         easy = offered
     if not easy.any():
         return None
-    sizes, labels = np.bincount(guesses[easy]).clip(max=wish.easy), Counter(state.labels.values())
+    sizes = np.bincount(guesses[easy]).clip(max=wish.easy)
     fullest = map(ClassId, np.flatnonzero(sizes == sizes.max()).tolist())
     label = min(fullest, key=lambda each: labels[each])
     rows = np.flatnonzero(easy & (guesses == label))

@@ -13,7 +13,7 @@ import {
 } from "./marks.js";
 import { newAction, send } from "./outbox.js";
 import { changed, guessesOf, isOpen, keepOverReload, markOf, say, state } from "./store.js";
-import { advance, bringBack, hasSettled } from "./stream.js";
+import { advance, bringBack, hasSettled, noteConfirmed } from "./stream.js";
 import { sync } from "./sync.js";
 import { holding } from "./turns.js";
 
@@ -81,7 +81,7 @@ function answer(ids, markFor, { keep = false, confirms = false } = {}) {
     chosen,
     cursor,
   });
-  if (confirms) sheet.confirmed = true;
+  if (confirms) noteConfirmed(ids.length);
   send("save", { action, changes, keep }, marks("now"));
   state.search.offered = null;
   state.marked = new Set([...marked].filter((id) => !ids.includes(id)));

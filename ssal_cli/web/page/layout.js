@@ -4,12 +4,11 @@ import { state, THUMBNAIL_SIDES } from "./store.js";
 import { clamp } from "./ui.js";
 
 export const GAP = 6;
-/** The heights in images.css: of one line of caption, and of the suggestions under a hard image. */
-export const LINE = 22;
-export const SUGGESTIONS = 3;
+const SUGGESTIONS = 3;
 
+const FITS_A_LINE = 14;
 const HARD_SCALE = 1.45;
-const MOST = { hard: 24, easy: 120 };
+const MOST = { hard: 32, easy: 90 };
 const MOST_ENLARGED = 2.4;
 /** A row or column for which this much of a tile is missing is squeezed in. */
 const SQUEEZE = 0.4;
@@ -17,7 +16,14 @@ const WIDEST = 4 / 3;
 
 export const thumbnailSide = () => THUMBNAIL_SIDES[state.size];
 
-const captionOf = (kind) => (kind === "easy" ? 0 : kind === "check" ? LINE : SUGGESTIONS * LINE);
+export const longestName = () => Math.max(0, ...state.summary.classes.map((row) => row.name.length));
+export const namesWrap = () => longestName() > FITS_A_LINE;
+
+/** The height of one answer or suggestion under an image. */
+export const lineHeight = () => (namesWrap() ? 30 : 22);
+export const linesOf = (kind) => (kind === "easy" ? 0 : kind === "check" ? 1 : SUGGESTIONS);
+
+const captionOf = (kind) => linesOf(kind) * lineHeight();
 
 export function capacity(kind) {
   const side = thumbnailSide() * (kind === "hard" ? HARD_SCALE : 1);

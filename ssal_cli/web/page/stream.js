@@ -12,6 +12,9 @@ const WAIT_MS = 250;
 /** With this few images left, the next sheet is fetched. */
 const NEAR_END = 3;
 const MOST_PASSED = 5000;
+/** After an easy page with this share of strangers, the model gets some hard sheets to learn from first. */
+const MANY_STRANGERS = 0.15;
+const HARD_SHEETS_AFTER = 4;
 
 let settled = true;
 let settling = 0;
@@ -21,6 +24,7 @@ let turns = 0;
 let upcoming = null;
 let passed = [];
 let beyondGoal = false;
+let hardSheetsDue = 0;
 
 export const hasSettled = () => settled || state.view !== "label";
 
@@ -40,8 +44,14 @@ export function advance(after) {
   if (open.length <= NEAR_END) upcoming ??= fetchAhead();
 }
 
+export function noteConfirmed(count) {
+  Object.assign(state.sheet, { confirmed: true, inOrder: true });
+  hardSheetsDue = count < (1 - MANY_STRANGERS) * state.sheet.ids.length ? HARD_SHEETS_AFTER : 0;
+}
+
 /** Leave the rest of the sheet without an answer. */
 export function passOver() {
+  if (isEasyPage()) hardSheetsDue = HARD_SHEETS_AFTER;
   passed = [...passed, ...state.sheet.ids.filter(isOpen)].slice(-MOST_PASSED);
   turn();
 }
@@ -88,6 +98,7 @@ async function turn() {
 }
 
 function show(sheet) {
+  if (sheet.kind === "hard" && sheet !== state.sheet) hardSheetsDue -= 1;
   state.sheet = sheet;
   settled = false;
   clearTimeout(settling);
@@ -117,7 +128,7 @@ async function fetchSheet(ahead) {
     mode: state.mode,
     hard: capacity("hard"),
     easy: capacity("easy"),
-    after: current?.kind ?? null,
+    easy_is_due: current?.kind === "hard" && hardSheetsDue <= 0,
     avoid: [...passed, ...(ahead ? (current?.ids ?? []) : [])],
     ahead,
     beyond_goal: beyondGoal,

@@ -2,12 +2,13 @@
 
 import { answered, clear, doubted, keep, skip, skippable, targets, undo } from "../answers.js";
 import { mainCommand } from "../commands.js";
+import { lineHeight, namesWrap } from "../layout.js";
 import { isEasyPage, lookClosely, markAll } from "../marks.js";
 import { browse } from "../navigation.js";
 import { withResults } from "../search.js";
 import { changed, keepOverReload, state, THUMBNAIL_SIDES } from "../store.js";
 import { inTurn, onceInTurn } from "../turns.js";
-import { Component, createRef, html, number } from "../ui.js";
+import { Component, createRef, html, number, px } from "../ui.js";
 import { Sidebar } from "./sidebar.js";
 import { Viewer } from "./viewer.js";
 
@@ -32,7 +33,7 @@ export class Bench extends Component {
 
   render({ toolbar, children }) {
     return html`
-      <div class="bench">
+      <div class=${namesWrap() ? "bench wraps" : "bench"} style=${{ "--line-height": px(lineHeight()) }}>
         <div class="toolbar">${toolbar}<${Sizes} /></div>
         <div id="stage" ref=${this.stage}>
           ${children}
@@ -69,13 +70,12 @@ function Actions() {
         onClick=${onceInTurn(() => withResults(() => (mainCommand().run || changed)()))}>
         <span>${main.text}</span><kbd>Enter</kbd>
       </button>
-      ${action("Skip", skippable(), skip, "Del")}
+      ${answered().length && !skippable().length ? action("Remove answer", answered(), clear) : action("Skip", skippable(), skip, "Del")}
       <button disabled=${!state.undoable.length} onClick=${() => inTurn(undo)}>Undo<kbd>⌫</kbd></button>
       <button disabled=${isEasyPage() || state.viewing !== null} onClick=${() => inTurn(markAll)}>Mark all<kbd>Ctrl A</kbd></button>
       <button id="like" disabled=${!marked.length} onClick=${onceInTurn(() => browse({ like: targets() }))}>More like this</button>
-      ${answered().length > 0 && action("Remove answer", answered(), clear)}
       ${doubted().length > 0 && action("Keep label", doubted(), keep)}
-      ${state.viewing === null && marked.length === 1 && action("Look closely", marked, () => lookClosely(marked[0]), "Space")}
+      ${state.viewing === null && marked.length === 1 && !doubted().length && action("Look closely", marked, () => lookClosely(marked[0]), "Space")}
     </div>
     <p id="notice" role="status">${state.notice}</p>`;
 }

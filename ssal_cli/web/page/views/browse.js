@@ -16,7 +16,7 @@ const SHOWN = {
   doubted: "Doubted labels",
   audited: "Checks and audits",
 };
-const ORDERS = { path: "By file name", sure: "Surest first", unsure: "Least sure first", novel: "Most unusual first" };
+const ORDERS = { path: "By name", sure: "Surest first", unsure: "Least sure first", novel: "Most unusual first" };
 
 const refine = (changes) => browse({ ...state.browse.query, ...changes });
 
@@ -39,7 +39,7 @@ export class BrowseView extends Component {
     const toolbar = html`
       <${Choice} title="Show" value=${query.show ?? "all"} options=${Object.entries(SHOWN)} onPick=${(show) => refine({ show })} />
       <${Choice} title="Given class" value=${query.given ?? ""} options=${[["", "Any label"], ...classes]} onPick=${(value) => refine({ given: classOf(value) })} />
-      <${Choice} title="Predicted class" value=${query.predicted ?? ""} options=${[["", "Any prediction"], ...classes]} onPick=${(value) => refine({ predicted: classOf(value) })} />
+      <${Choice} title="Predicted class" value=${query.predicted ?? ""} options=${[["", "Any guess"], ...classes]} onPick=${(value) => refine({ predicted: classOf(value) })} />
       <${Choice} title="Order" value=${query.order ?? "path"} options=${Object.entries(ORDERS)} onPick=${(order) => refine({ order, like: [], text: "" })} />
       <${Field} name="path" title="Folder or file name" list="folders" onFocus=${loadFolders} onEnter=${(path) => refine({ path })} />
       <datalist id="folders">${folders.map((folder) => html`<option value=${folder} />`)}</datalist>

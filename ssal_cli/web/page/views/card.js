@@ -12,7 +12,8 @@ import { Dot, html, percent, px } from "../ui.js";
 export function Picture({ id, src }) {
   const note = (outcome) => () => {
     state.pictures.set(id, outcome);
-    changedSoon();
+    // Scrolling loads many, and only those that an action could be for change what the page shows.
+    if (outcome === "broken" || state.view === "label" || state.marked.has(id) || id === state.viewing) changedSoon();
   };
   return html`<img key=${src} src=${src} alt="" draggable=${false} onLoad=${note("shown")} onError=${note("broken")} />`;
 }
@@ -54,14 +55,14 @@ function Caption({ id, lines }) {
   if (state.view === "browse") {
     return guesses.map(
       ([each, chance]) =>
-        html`<span class="guess" title=${nameOf(each)}><span>${nameOf(each)}?</span>${percent(chance)}</span>`,
+        html`<span class="guess" title=${nameOf(each)} style=${{ "--chance": percent(chance) }}><span>${nameOf(each)}?</span><small>${percent(chance)}</small></span>`,
     );
   }
   return guesses.map(
     ([each, chance], place) => html`
       <button class="guess" tabindex="-1" title=${nameOf(each)} onClick=${onceInTurn(() => labelOne(id, each))}
         style=${{ "--chance": percent(chance) }}>
-        <kbd>${keyOfGuess(each, place)}</kbd><span>${nameOf(each)}</span>${percent(chance)}
+        <kbd>${keyOfGuess(each, place)}</kbd><span>${nameOf(each)}</span><small>${percent(chance)}</small>
       </button>`,
   );
 }

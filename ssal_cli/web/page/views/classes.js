@@ -33,7 +33,7 @@ export class ClassesView extends Component {
             <p id="notice" role="status">${state.notice}</p>
           </div>
           <table>
-            <thead><tr><th /><th>Key</th><th>Name</th><th>Description</th><th class="figure">Labels</th><th /></tr></thead>
+            <thead><tr><th /><th>Key</th><th class="name">Name</th><th>Description</th><th class="figure">Labels</th><th /></tr></thead>
             <tbody>
               ${rows.slice(0, MOST_LISTED).map((row) => html`<${Row} key=${row.id} row=${row} merging=${merging === row.id} merge=${merge} />`)}
             </tbody>

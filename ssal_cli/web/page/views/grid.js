@@ -1,6 +1,6 @@
 // A scrolling grid of any length. Only the rows in view exist.
 
-import { GAP, LINE, thumbnailSide } from "../layout.js";
+import { GAP, lineHeight, thumbnailSide } from "../layout.js";
 import { changed, state } from "../store.js";
 import { sync } from "../sync.js";
 import { Component, clamp, createRef, html, px } from "../ui.js";
@@ -23,7 +23,7 @@ export class Grid extends Component {
     const width = state.stage.width - SCROLLBAR + GAP;
     const columns = Math.max(1, Math.floor(width / (thumbnailSide() + GAP)));
     const side = Math.floor(width / columns) - GAP;
-    const pitch = side + LINE + GAP;
+    const pitch = side + lineHeight() + GAP;
     const full = Math.ceil(this.props.ids.length / columns) * pitch;
     const scale = full > TALLEST ? (full - state.stage.height) / (TALLEST - state.stage.height) : 1;
     return { columns, side, pitch, scale, height: Math.min(full, TALLEST) };
@@ -82,7 +82,7 @@ export class Grid extends Component {
     this.drawn = [...ids.subarray(start, (Math.ceil((offset + state.stage.height) / pitch) + 1) * columns)];
     const style = {
       gridTemplateColumns: `repeat(${columns}, ${px(side)})`,
-      gridAutoRows: px(side + LINE),
+      gridAutoRows: px(side + lineHeight()),
       gap: px(GAP),
       transform: `translateY(${px(this.top + firstRow * pitch - offset)})`,
     };

@@ -1,6 +1,6 @@
 // The stream of images to label.
 
-import { GAP, LINE, layoutOf } from "../layout.js";
+import { GAP, layoutOf, linesOf } from "../layout.js";
 import { isEasyPage } from "../marks.js";
 import { goTo } from "../navigation.js";
 import { nameOf, state } from "../store.js";
@@ -61,7 +61,7 @@ function Sheet() {
   };
   return html`
     <div id="sheet" data-kind=${sheet.kind} aria-busy=${!hasSettled()} inert=${state.viewing !== null} style=${style}>
-      ${sheet.ids.map((id) => html`<${Card} key=${id} id=${id} side=${side} height=${height} lines=${caption / LINE} />`)}
+      ${sheet.ids.map((id) => html`<${Card} key=${id} id=${id} side=${side} height=${height} lines=${linesOf(sheet.kind)} />`)}
     </div>`;
 }
 

@@ -3,13 +3,14 @@
 import { call, imageAddress } from "../api.js";
 import { browse } from "../navigation.js";
 import { nameOf, state } from "../store.js";
-import { Component, colorOf, createRef, html, images, px } from "../ui.js";
+import { Component, clamp, colorOf, createRef, html, images, px } from "../ui.js";
 
 const MARGIN = 30;
 const HOVER_RADIUS = 14;
 const PREVIEW_SIDE = 150;
-/** From this novelty on, an image counts as like no labelled one. */
-const UNKNOWN_FROM = 0.5;
+/** With less confidence, an image counts as having no class yet. */
+const LIKELY = 0.5;
+const NAME_ABOVE = 10;
 const LEAST_FOR_A_NAME = 5;
 
 export class MapView extends Component {
@@ -37,8 +38,8 @@ export class MapView extends Component {
 
   /** 0 for a point that has no class yet. */
   classOf(point) {
-    const { given, predicted, novelty } = this.state.map;
-    return given[point] || (novelty[point] < UNKNOWN_FROM ? predicted[point] : 0);
+    const { given, predicted, chances } = this.state.map;
+    return given[point] || (chances[point] >= LIKELY ? predicted[point] : 0);
   }
 
   draw() {
@@ -73,7 +74,7 @@ export class MapView extends Component {
       lineWidth: 4,
       lineJoin: "round",
     });
-    writeNames(pen, members);
+    writeNames(pen, members, canvas.clientWidth);
     if (lasso) Object.assign(pen, { strokeStyle: ink, lineWidth: 1.5 }).stroke(outline(lasso));
   }
 
@@ -106,7 +107,7 @@ export class MapView extends Component {
         <div class="toolbar">
           <div class="heading">
             <h1>Similar images lie together</h1>
-            <span class="muted">Draw around a part to browse it. Hollow points are like no labelled image: about ${images(unknown)}.</span>
+            <span class="muted">Draw around a part to browse it. Hollow points have no likely class yet: about ${images(unknown)}.</span>
           </div>
         </div>
         <div class="plot">
@@ -132,13 +133,14 @@ function outline(corners) {
   return path;
 }
 
-/** The largest classes first, each amid its points, unless another name is there already. */
-function writeNames(pen, members) {
+/** The largest classes first, each above its points, unless another name is there already. */
+function writeNames(pen, members, room) {
   const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
   const written = [];
   for (const [classId, places] of [...members].sort((a, b) => b[1].length - a[1].length)) {
-    const [x, y] = [0, 1].map((axis) => median(places.map((place) => place[axis])));
+    const [middleX, middleY] = [0, 1].map((axis) => median(places.map((place) => place[axis])));
     const { width } = pen.measureText(nameOf(classId));
+    const [x, y] = [clamp(middleX, width / 2 + 4, room - width / 2 - 4), middleY - NAME_ABOVE];
     const isFree = written.every(
       (other) => Math.abs(other.y - y) > 16 || 2 * Math.abs(other.x - x) > other.width + width,
     );

@@ -8,7 +8,7 @@ import { ask, Results } from "./results.js";
 
 const GOALS = [0.9, 0.95, 0.98, 0.99];
 const AUDIT_SIZE = 100;
-const WEAKEST_SHOWN = 12;
+const WEAKEST_SHOWN = 10;
 
 export function ProgressView() {
   return html`
@@ -41,7 +41,7 @@ function Goal() {
             <i class="estimate" style=${at(standing.estimate)} /><i class="lower" style=${at(standing.lower)} /><i class="goal" style=${at(standing.goal)} />
           </div>
           <p class="legend muted">
-            <i class="lower" /> proven ${percent(standing.lower, 1)} <i class="estimate" /> estimated ${percent(standing.estimate, 1)} <i class="goal" /> goal
+            <i class="lower" /> at least <i class="estimate" /> estimate <i class="goal" /> goal
           </p>
           <p id="standing" class=${standing.reached && "good"}>${standingInWords.join(" ")}</p>`
         : html`<p>How much of the pool must end up right? ssal then asks what takes the fewest answers, checks its own labels at random, and tells you when to stop.</p>`
@@ -72,10 +72,16 @@ function Checks() {
     </ul>`;
 }
 
-/** Weakest first: those that the model has no label of, then those whose images it is least sure about. */
+/** Those whose images the model is least sure about. */
 function WeakClasses() {
-  const weakness = (row) => (row.labels ? (row.confidence ?? 1) : -1);
-  const rows = state.summary.classes.toSorted((a, b) => weakness(a) - weakness(b)).slice(0, WEAKEST_SHOWN);
+  const { classes } = state.summary;
+  const unseen = classes.filter((row) => !row.labels).map((row) => row.name);
+  const others = unseen.length > WEAKEST_SHOWN ? ` and ${number(unseen.length - WEAKEST_SHOWN)} more` : "";
+  const weakness = (row) => row.confidence ?? 1;
+  const rows = classes
+    .filter((row) => row.labels || row.predicted)
+    .sort((a, b) => weakness(a) - weakness(b))
+    .slice(0, WEAKEST_SHOWN);
   return html`
     <h2>Weakest classes</h2>
     <table>
@@ -92,7 +98,8 @@ function WeakClasses() {
             </tr>`,
         )}
       </tbody>
-    </table>`;
+    </table>
+    ${unseen.length > 0 && html`<p class="warning">No label yet: ${unseen.slice(0, WEAKEST_SHOWN).join(", ")}${others}.</p>`}`;
 }
 
 function Background() {

@@ -2,6 +2,7 @@
 
 import { label, labelAsNoneOfThese, targets } from "../answers.js";
 import { addingText, guessDigits, keyOfGuess, keyOfNoneOfThese, sharedGuesses } from "../commands.js";
+import { longestName } from "../layout.js";
 import { isEasyPage } from "../marks.js";
 import { searchRows, setSearch, takeRow } from "../search.js";
 import { state } from "../store.js";
@@ -16,7 +17,7 @@ const LONG_NAME = 34;
 export function Sidebar() {
   const { classes } = state.summary;
   const count = targets().length;
-  const longest = Math.max(0, ...classes.map((row) => row.name.length));
+  const longest = longestName();
   const what = isEasyPage() ? `the ${number(count)} picked out` : counted(count, "marked image");
   return html`
     <aside class=${longest > LONG_NAME ? "wide" : longest <= SHORT_NAME && classes.length > 14 && "paired"}>
@@ -47,7 +48,7 @@ function Everything() {
       html`<${Row} id=${id} keyName=${keyOfGuess(id, place)} note=${percent(chance)} onClick=${() => label(id)} />`,
   );
   return html`
-    ${guessDigits().length > 0 && state.summary.model?.ready && html`<div id="likeliest">${likeliest}</div>`}
+    ${guessDigits().length > 0 && state.summary.model?.ready && html`<div id="likeliest">${likeliest.length ? likeliest : html`<p class="muted">A marked image's likeliest classes appear here, each with a digit.</p>`}</div>`}
     <div id="classes">
       ${listed.slice(0, MOST_LISTED).map(({ id }) => html`<${Row} key=${id} id=${id} onClick=${() => label(id)} />`)}
       ${listed.length > MOST_LISTED && html`<p class="muted">Type to find the other ${number(listed.length - MOST_LISTED)}.</p>`}
