@@ -235,6 +235,8 @@ def test_a_hopeless_goal_is_named_early(tmp_path):
     person.turn()
     assert "nearly everything" in person.shown["warning"]
     assert Person(tmp_path / "easy").shown["warning"] is None
+    strict = Person(tmp_path / "strict", goal=0.998)
+    assert "nearly everything" in pool_accuracy(strict.project, strict.ids[:0], None)["warning"]
 
 
 def test_skipped_images_count_as_wrong(tmp_path):

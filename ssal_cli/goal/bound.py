@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-FIRST_RISK, LATER_RISKS = 0.04, 0.01
+FIRST_RISK, LATER_RISKS = 0.045, 0.005
 
 
 def risk_of(attempt: int) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 STEP = 0.25
 LOG_ODDS = np.arange(-12, 6 + STEP, STEP)
 """Of each level."""
-PRIOR_SPREAD = np.array([0.5, 0.25])
+PRIOR_SPREAD = np.array([1.0, 0.35])
 """Of a correction's shift and slope in log-odds."""
-MEMORY = 0.3
+MEMORY = 0.2
 """The share of all answers after which one counts 1 / e as much, since the model has changed."""
 
 

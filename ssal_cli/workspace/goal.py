@@ -14,6 +14,8 @@ from ssal_cli.workspace.saved import saved_prediction
 
 NEARLY_ALL = 0.7
 """The share of the pool from which a goal means labelling nearly everything."""
+LABELS_TO_JUDGE = 3
+"""For each class. With fewer, a model learns faster than its forecast allows for."""
 
 
 class PoolAccuracy(TypedDict):
@@ -96,11 +98,13 @@ def _warning(now: Situation, left: int | None) -> str | None:
             f"The {now.skipped:,} skipped images count as wrong, and the goal allows {evidence.allowed:,}. "
             "Label some of them, as `other` if no class fits, or lower the goal."
         )
-    unanswered = int(evidence.open.sum()) + now.state.waiting
-    if left and left >= NEARLY_ALL * unanswered and left > now.state.answers:
+    labels = now.state.labels
+    if not (left and len(labels) >= LABELS_TO_JUDGE * len(set(labels.values()))):
+        left = now.flawless_plan.cost
+    if left >= NEARLY_ALL * now.unanswered and left > now.state.answers:
         return (
-            f"This goal means labelling nearly everything: about {left:,} of the {unanswered:,} images that "
-            "are left. A lower goal, fewer classes or a stronger backbone would take less."
+            f"This goal means labelling nearly everything: about {left:,} of the {now.unanswered:,} images "
+            "that are left. A lower goal takes less, and so may fewer classes or a stronger backbone."
         )
     return None
 

@@ -17,6 +17,9 @@ from ssal_cli.workspace.goal_outlook import Situation
 
 FEWEST = 5
 """Smaller batches are not worth a turn."""
+FIX_WITHIN, CHECKED_FIRST = 0.25, 0.4
+"""Labels are fixed once the answers left to plan are this share of those given, and this share of the checks
+then comes before them. So few answers teach little, and checks show how many are really needed."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,26 @@ def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, m
             return Ask("done", 0, [])
         if checks := state.goal.open_checks(state)[:most]:
             return Ask("check", len(checks), checks)
-        if now.attempt_plan is None:
-            if state.goal.attempt:
-                project.commit(AttemptEnded())
-            plan, is_whole = now.new_plan, not state.waiting and now.predicted[now.evidence.open].all()
-            if not (plan and is_whole and now.classes.all() and plan.checks and not plan.answers):
-                count = max(plan.answers, FEWEST) if plan and is_whole else most
-                return Ask("teach", min(count, most, int(now.evidence.open.sum())), [])
-            _begin_attempt(project, now)
-            return _draw_checks(project, Situation(project, ids, prediction), plan, most)
-        if now.attempt_plan.answers or now.unvouched.any() or not now.drawable.any():
-            return _most_doubtful(project, now, now.attempt_plan, most)
-        return _draw_checks(project, now, now.attempt_plan, most)
+        if plan := now.attempt_plan:
+            if _is_time_to_check(now, plan):
+                return _draw_checks(project, now, plan, most)
+            return _most_doubtful(project, now, plan, most)
+        if state.goal.attempt:
+            project.commit(AttemptEnded())
+        plan = now.new_plan
+        if (
+            plan is None
+            or state.waiting
+            or not (now.predicted[now.evidence.open].all() and now.classes.all())
+        ):
+            return _teach(now, most)
+        if not plan.checks:
+            return _teach(now, min(plan.answers, most))
+        early = (plan.answers - FIX_WITHIN * len(state.labels)) / (1 + FIX_WITHIN)
+        if early > 0:
+            return _teach(now, min(max(round(early), FEWEST), most))
+        _begin_attempt(project, now)
+        return _draw_checks(project, Situation(project, ids, prediction), plan, most)
 
 
 def note_guesses(project: Project, ids: np.ndarray, prediction: Prediction | None, images: list[int]) -> None:
@@ -64,6 +75,17 @@ def note_guesses(project: Project, ids: np.ndarray, prediction: Prediction | Non
         if len(rows):
             labels = now.own_labels(rows)
             _note(project, now, rows[labels > 0], labels[labels > 0], now.own_doubts)
+
+
+def _teach(now: Situation, count: int) -> Ask:
+    return Ask("teach", min(count, int(now.evidence.open.sum())), [])
+
+
+def _is_time_to_check(now: Situation, plan: Plan) -> bool:
+    if now.unvouched.any() or not plan.checks:
+        return False
+    made = len(now.evidence.bets.stakes)
+    return not plan.answers or made < CHECKED_FIRST * (made + plan.checks)
 
 
 def _begin_attempt(project: Project, now: Situation) -> None:
@@ -89,7 +111,7 @@ def _most_doubtful(project: Project, now: Situation, plan: Plan, most: int) -> A
     rows = np.flatnonzero(now.evidence.open)
     count = min(wanted, most, len(rows))
     if not count:
-        return Ask("teach", 0, [])
+        return _teach(now, most)
     urgency = now.doubts[rows] + now.unvouched[rows]
     first = np.argpartition(-urgency, count - 1)[:count]
     rows = rows[first[np.argsort(-urgency[first], kind="stable")]]

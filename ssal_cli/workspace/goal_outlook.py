@@ -66,9 +66,11 @@ class Situation:
     @cached_property
     def rates(self) -> np.ndarray:
         """The share of wrong labels at each level of doubt."""
-        state = self.state
+        state, today, answers = self.state, self.state.classes.today, self.state.answers
+        # An attempt's checks do not age, since the labels that they score stay the same.
+        ageless = self.evidence.attempt.checks if self.evidence.attempt else {}
         outcomes = [
-            (guess.doubt, label != state.classes.today(guess.label), 1 - guess.answers / state.answers)
+            (guess.doubt, label != today(guess.label), 0 if image in ageless else 1 - guess.answers / answers)
             for image, guess in state.goal.guesses.items()
             if (label := state.class_of(image))
         ]
@@ -94,6 +96,10 @@ class Situation:
         return self.evidence.open & ~self.drawable
 
     @property
+    def unanswered(self) -> int:
+        return int(self.evidence.open.sum()) + self.state.waiting
+
+    @property
     def skipped(self) -> int:
         return int((self.evidence.unlabeled & ~self.evidence.open).sum())
 
@@ -110,12 +116,17 @@ class Situation:
         judged = evidence.open & self.predicted
         if not judged.any():
             return None
-        counts = count_levels(level_of(self.own_doubts[judged]))
-        counts = np.diff(
-            np.rint(counts.cumsum() / judged.sum() * (evidence.open.sum() + self.state.waiting)), prepend=0
-        )
-        needed = -float(np.log(risk_of(self.next_attempt)))
-        allowed = evidence.allowed - self.skipped
+        return self._plan_anew(count_levels(level_of(self.own_doubts[judged])) / judged.sum())
+
+    @property
+    def flawless_plan(self) -> Plan:
+        """What a model without a single error would still take."""
+        return self._plan_anew(count_levels(level_of(np.zeros(1))))
+
+    def _plan_anew(self, shares: np.ndarray) -> Plan:
+        """From the share of the unanswered images at each level."""
+        counts = np.diff(np.rint(shares.cumsum() * self.unanswered), prepend=0)
+        needed, allowed = -float(np.log(risk_of(self.next_attempt))), self.evidence.allowed - self.skipped
         return cheapest(Outlook(counts, self.rates, allowed, needed, taught=len(self.state.labels)), PATIENCE)
 
     @cached_property
