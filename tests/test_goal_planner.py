@@ -213,9 +213,9 @@ def test_another_goal_keeps_the_checks_and_a_new_attempt_gets_less_risk(tmp_path
 
 
 def test_fixed_labels_give_way_to_a_much_better_model(tmp_path):
-    person = Person(tmp_path, errors=200)
-    person.turn()
-    person.predict(errors=0)
+    person = Person(tmp_path, errors=250, doubt=0.03)
+    assert person.turn() == "check"
+    person.predict(errors=0, doubt=1e-5)
     assert person.finish().state.goal.attempt.begun.number == 1
     assert person.wrong == 0 and person.state.answers < 200
 
