@@ -125,6 +125,7 @@ def test_the_sorted_folders_hold_what_predict_says(ssal, tmp_path):
     assert "--format folders" in ssal.fails("export", "--predicted", "--out", tmp_path / "model")
 
     added = ssal("add", make_photos(tmp_path / "more", seed=1))["pool_accuracy"]
+    assert added["answers_left"] < 40, "new checks cost less than answering the 60 new images"
     assert not added["reached"] and added["lower"] == pytest.approx(
         result["pool_accuracy"]["lower"] * 150 / 210
     )

@@ -119,8 +119,8 @@ def select(
 def _goal_asks(project: Project, budget: int) -> Ask | None:
     """None once it is reached, when further labels are for the model's sake."""
     state = project.state
-    if state.model and not state.goal.attempt_in_force(state):
-        project.current_model()  # An older one's labels must not be the ones that are fixed.
+    if state.model and not state.goal.open_checks(state):
+        project.current_model()  # The plan, and any labels that it fixes, must come from the newest.
     ask = ask_next(project, *stored_prediction(project), budget)
     return None if ask.kind == "done" else ask
 

@@ -111,12 +111,13 @@ class Situation:
 
     @cached_property
     def new_plan(self) -> Plan | None:
-        """Teaching, then a new attempt. There is none without predictions."""
+        """Teaching, then a new attempt. There is none without a prediction, new or fixed."""
         evidence = self.evidence
-        judged = evidence.open & self.predicted
+        judged = evidence.open & (self.predicted if self.prediction else evidence.covered)
         if not judged.any():
             return None
-        return self._plan_anew(count_levels(level_of(self.own_doubts[judged])) / judged.sum())
+        doubts = self.own_doubts if self.prediction else self.doubts
+        return self._plan_anew(count_levels(level_of(doubts[judged])) / judged.sum())
 
     @property
     def flawless_plan(self) -> Plan:
