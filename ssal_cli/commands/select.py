@@ -14,6 +14,7 @@ from ssal_cli.ingest.progressive import finish
 from ssal_cli.labels.names import match_names
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.events import BatchSelected
+from ssal_cli.project.evidence import Evidence
 from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
 from ssal_cli.strategies import DEFAULT
@@ -119,6 +120,8 @@ def select(
 def _goal_asks(project: Project, budget: int) -> Ask | None:
     """None once it is reached, when further labels are for the model's sake."""
     state = project.state
+    if Evidence(project).reached:
+        return None
     if state.model and not state.goal.open_checks(state):
         project.current_model()  # The plan, and any labels that it fixes, must come from the newest.
     ask = ask_next(project, *stored_prediction(project), budget)
