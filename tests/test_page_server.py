@@ -138,6 +138,7 @@ def test_an_easy_page_comes_by_itself_only_for_a_class_with_some_labels(site):
 
 def test_the_source_folder_is_imported_only_on_request(ssal, photos, site, monkeypatch):
     opened = []
+    monkeypatch.setenv("PYTHONSAFEPATH", "")
     monkeypatch.setattr("ssal_cli.web.session.serve", lambda bench, *_: opened.append(bench.project.folder))
     monkeypatch.setattr(Supervisor, "start", lambda self: None)
     assert (ssal("label", photos)["added"], opened) == (0, [ssal.project])

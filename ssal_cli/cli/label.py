@@ -8,10 +8,16 @@ from typer import Argument, Option
 from ssal_cli.cli import options
 from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show
+from ssal_cli.common.errors import UsageError
 
 if TYPE_CHECKING:
     from ssal_cli.project.change import SettingValues
     from ssal_cli.project.store import Project
+
+NOT_THE_SOURCE = (
+    "The folder was read as labels, since {} is the project of other images. To label its images, run "
+    "`ssal add FOLDER` first, or choose another --project."
+)
 
 
 def label(
@@ -62,7 +68,12 @@ def label(
         _require_valid(overrides)
     opened = Project(project) if as_labels else _open_or_start(project, file)
     if file and (as_labels or opened.state.simulation or not _is_source(file, opened.state.source)):
-        result = import_labels(opened, file, new_class or [])
+        try:
+            result = import_labels(opened, file, new_class or [])
+        except UsageError as error:
+            if file.is_dir() and not as_labels:
+                raise UsageError(f"{error}\n{NOT_THE_SOURCE.format(project)}") from None
+            raise
     elif opened.state.simulation:
         result = ask_oracle(opened)
     else:

@@ -15,7 +15,9 @@ from ssal_cli.web.workbench import Request, Workbench
 
 PAGE = Path(__file__).parent / "page"
 SIDES = {"small": 200, "medium": 400, "large": 1600, "full": 16_384}
-REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+REPORT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; sandbox"
+)
 
 
 class Wanted(Request):

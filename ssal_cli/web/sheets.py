@@ -11,10 +11,12 @@ from pydantic import Field
 from ssal_cli.common.errors import SsalError
 from ssal_cli.project.classes import ClassId
 from ssal_cli.project.state import State
+from ssal_cli.project.store import Project
 from ssal_cli.web.background.messages import Outlook
 from ssal_cli.web.cards import Cards, cards_of, is_blind
 from ssal_cli.web.edits import ImageId
 from ssal_cli.web.workbench import MOST_IMAGES, Request, Workbench
+from ssal_cli.workspace.batch import answerable_rows
 from ssal_cli.workspace.goal_asking import Ask
 
 EASY_CHANCE, LEAST_EASY, LEAST_LABELS = 0.9, 12, 6
@@ -56,7 +58,7 @@ class Sheet(Cards):
 
 def next_sheet(bench: Workbench, wish: Wish) -> Sheet:
     with bench.reading() as state:
-        choice = _put_up(state, wish) or _easy(state, bench.background.outlook, wish)
+        choice = _put_up(state, wish) or _easy(bench.project, bench.background.outlook, wish)
         has_goal = state.goal.accuracy is not None and not wish.beyond_goal
     if choice is None and bench.background.outlook is None and not bench.background.failures:
         choice = Choice("wait", [])
@@ -97,9 +99,10 @@ def _hard(bench: Workbench, wish: Wish, count: int) -> Choice:
         def first(ids: Iterable[int]) -> list[int]:
             return _first_open(state, wish, (image for image in ids if not is_blind(state, image)))[:count]
 
-        pool, rng = bench.project.pool.ids, np.random.default_rng(state.seed)
         ids = first(outlook.picks if outlook else [])
-        ids = ids or first(map(int, rng.permutation(pool[_unanswered(state, pool, wish)])))
+        ids = ids or first(
+            map(int, np.random.default_rng(state.seed).permutation(_offered(bench.project, wish)))
+        )
         return Choice("hard" if ids else "wait" if state.waiting or wish.ahead else "done", ids)
 
 
@@ -108,21 +111,21 @@ def _first_open(state: State, wish: Wish, ids: Iterable[int]) -> list[int]:
     return list(islice((image for image in ids if state.is_open(image) and image not in avoided), wish.hard))
 
 
-def _easy(state: State, outlook: Outlook | None, wish: Wish) -> Choice | None:
+def _easy(project: Project, outlook: Outlook | None, wish: Wish) -> Choice | None:
     """By turns with the hard images. Once a goal's checks have begun, they are the shorter way."""
-    in_turn = wish.easy_is_due and not state.goal.attempt_in_force(state)
+    in_turn = wish.easy_is_due and not project.state.goal.attempt_in_force(project.state)
     if not (outlook and (wish.mode == "easy" or (wish.mode == "mixed" and in_turn))):
         return None
-    page = _easy_page(state, outlook, wish)
+    page = _easy_page(project, outlook, wish)
     return page if page and (wish.mode == "easy" or len(page.ids) >= min(LEAST_EASY, wish.easy)) else None
 
 
-def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
+def _easy_page(project: Project, outlook: Outlook, wish: Wish) -> Choice | None:
     """The surest images of one class: of those that fill a page, the one with the fewest labels."""
     if not outlook.has_model:
         return None
-    guesses, chances = outlook.guesses[:, 0], outlook.chances[:, 0]
-    offered = _unanswered(state, outlook.ids, wish) & np.isin(guesses, state.classes.ids)
+    state, guesses, chances = project.state, outlook.guesses[:, 0], outlook.chances[:, 0]
+    offered = np.isin(outlook.ids, _offered(project, wish)) & np.isin(guesses, state.classes.ids)
     labels = Counter(state.labels.values())
     known = [each for each, count in labels.items() if count >= LEAST_LABELS or wish.mode == "easy"]
     easy = offered & (chances >= EASY_CHANCE) & np.isin(guesses, known)
@@ -139,5 +142,8 @@ def _easy_page(state: State, outlook: Outlook, wish: Wish) -> Choice | None:
     return Choice("easy", ids, label) if ids else None
 
 
-def _unanswered(state: State, ids: np.ndarray, wish: Wish) -> np.ndarray:
-    return ~np.isin(ids, [*state.labels, *state.audit_labels, *state.skipped, *state.gone, *wish.avoid])
+def _offered(project: Project, wish: Wish) -> np.ndarray:
+    """The ids of the pool that may be asked about."""
+    return project.pool.ids[
+        answerable_rows(project.state, project.pool) & ~np.isin(project.pool.ids, wish.avoid)
+    ]

@@ -4,12 +4,13 @@ import {
   hasLoaded,
   isEasyPage,
   isSeen,
+  isTicked,
   leaveOrder,
+  listed,
   markedOnScreen,
   moveCursor,
   onScreen,
   putCursor,
-  ticked,
 } from "./marks.js";
 import { newAction, send } from "./outbox.js";
 import { changed, guessesOf, isOpen, keepOverReload, markOf, say, state } from "./store.js";
@@ -29,8 +30,9 @@ export const targets = () => (canAnswer() ? markedOnScreen().filter(isSeen) : []
 export const skippable = () => (canAnswer() ? markedOnScreen().filter((id) => hasLoaded(id) && isOpen(id)) : []);
 export const answered = () => (canAnswer() ? markedOnScreen().filter((id) => hasLoaded(id) && !isOpen(id)) : []);
 export const doubted = () => targets().filter((id) => state.cards.get(id).doubt !== null);
-export const suggested = () => targets().filter((id) => markOf(id).label === null && guessesOf(id).length);
-export const confirmable = () => (canAnswer() && state.viewing === null ? ticked().filter(isSeen) : []);
+export const suggested = () => targets().filter((id) => isOpen(id) && guessesOf(id).length);
+export const confirmable = () =>
+  canAnswer() && state.viewing === null ? listed().filter(isTicked).filter(isSeen) : [];
 
 export function label(classId, ids = targets()) {
   if (ids.length) return answer(ids, () => ({ label: classId }));

@@ -4,11 +4,21 @@ const TOKEN = `token=${encodeURIComponent(new URLSearchParams(location.search).g
 const UNREACHABLE =
   "ssal is not answering. If it was stopped, run `ssal label` again and open the address that it prints.";
 
-/** `passing` tells a failure that may go away by itself from a refusal. */
-export class Failure extends Error {
-  constructor(message, passing) {
+/** It has no `status` if the server could not be reached. */
+class Failure extends Error {
+  constructor(message, status = null) {
     super(message);
-    this.passing = passing;
+    this.status = status;
+  }
+
+  /** Whether the page has lost its server, which the regular requests report by themselves. */
+  get isCutOff() {
+    return this.status === null || this.status === 403;
+  }
+
+  /** Whether the same request may succeed later. Otherwise it was refused. */
+  get mayPass() {
+    return this.isCutOff || this.status === 503;
   }
 }
 
@@ -24,9 +34,9 @@ async function post(name, body, read) {
     const response = await fetch(address(name), { method: "POST", body: JSON.stringify(body) });
     if (response.ok) return await read(response);
     const { error } = await response.json().catch(() => ({ error: "ssal has failed. Its terminal has the details." }));
-    throw new Failure(error, response.status === 503 || response.status === 403);
+    throw new Failure(error, response.status);
   } catch (error) {
-    throw error instanceof Failure ? error : new Failure(UNREACHABLE, true);
+    throw error instanceof Failure ? error : new Failure(UNREACHABLE);
   }
 }
 

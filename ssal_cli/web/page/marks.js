@@ -25,8 +25,8 @@ export const markedOnScreen = () => onScreen().filter((id) => id === state.viewi
 
 export const isEasyPage = () => state.view === "label" && state.sheet?.kind === "easy" && !state.sheet.confirmed;
 
-/** On an easy page, those that have not been picked out as strangers. */
-export const ticked = () => (isEasyPage() ? state.sheet.ids.filter((id) => isOpen(id) && !state.marked.has(id)) : []);
+/** On an easy page, all but the strangers, and any image that has been drawn for a check meanwhile. */
+export const isTicked = (id) => isEasyPage() && isOpen(id) && !state.marked.has(id) && !state.cards.get(id)?.blind;
 
 /** Whether a new suggestion for the image could take the user by surprise. */
 export function isPinned(id) {

@@ -41,7 +41,7 @@ async function sendAll() {
       if (Date.now() - state.alert?.time > ALERT_MS) state.alert = null;
       say(`${reply.said ?? "Nothing had to change"}.`);
     } catch (error) {
-      if (error.passing) {
+      if (error.mayPass) {
         state.unsaved = error.message;
         changed();
         await pause(RETRY_MS);

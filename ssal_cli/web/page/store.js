@@ -104,7 +104,8 @@ export function isOpen(id) {
 
 /** The likeliest classes, as pairs of an id and a chance. A stranger on an easy page is not of its class. */
 export function guessesOf(id) {
-  const ruledOut = state.view === "label" ? state.sheet?.label : null;
+  const isStranger = state.view === "label" && (state.sheet?.confirmed || (state.marked.has(id) && state.chosen));
+  const ruledOut = isStranger ? state.sheet?.label : null;
   return (state.cards.get(id)?.guesses ?? []).filter(([each]) => state.classes.has(each) && each !== ruledOut);
 }
 

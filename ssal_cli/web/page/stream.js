@@ -89,7 +89,7 @@ async function turn() {
   if (sheet && 2 * sheet.ids.filter(isOpen).length < sheet.ids.length) sheet = null;
   while (own === turns && !sheet) {
     await flush();
-    sheet = await fetchSheet(false).catch((error) => (error.passing ? null : raise(error.message)));
+    sheet = await fetchSheet(false).catch((error) => (error.isCutOff ? null : raise(error.message)));
     if (sheet || own !== turns) break;
     if (state.sheet && !state.unreachable) state.sheet = null;
     await pause(WAIT_MS);

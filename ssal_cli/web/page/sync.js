@@ -1,14 +1,16 @@
 // Keeping up with the model, with other tabs and with commands.
 
 import { call } from "./api.js";
-import { isPinned, onScreen } from "./marks.js";
-import { absorb, changed, state } from "./store.js";
+import { isPinned, onScreen, showsImages } from "./marks.js";
+import { absorb, changed, raise, state } from "./store.js";
 
 const EVERY_MS = 400;
 /** After an answer the model is about to change, so the page looks more often for a while. */
 const EAGER_EVERY_MS = 80;
 const EAGER_FOR_MS = 1500;
 const HIDDEN_EVERY_MS = 3000;
+
+const DIGITS_CHANGED = "The digits stand for other classes now. The list shows which.";
 
 let summaryVersion = -1;
 let eagerUntil = 0;
@@ -26,6 +28,7 @@ export async function sync(others = []) {
     const reply = await call("sync", { ids: [...ids], known: state.summary?.stamp ?? "" });
     if (reply.summary && reply.version >= summaryVersion) {
       summaryVersion = reply.version;
+      if (showsImages() && reply.summary.classes.some(hasLostItsDigit)) raise(DIGITS_CHANGED);
       state.summary = reply.summary;
       state.classes = new Map(reply.summary.classes.map((row) => [row.id, row]));
       document.title = `${reply.summary.name} · ssal`;
@@ -37,6 +40,11 @@ export async function sync(others = []) {
     state.unreachable = error.message;
     changed();
   }
+}
+
+function hasLostItsDigit(row) {
+  const before = state.classes.get(row.id)?.key ?? "";
+  return /^\d$/.test(before) && before !== row.key;
 }
 
 export async function keepInStep() {

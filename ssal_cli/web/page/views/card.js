@@ -3,7 +3,7 @@
 import { labelOne } from "../answers.js";
 import { imageAddress } from "../api.js";
 import { keyOfGuess } from "../commands.js";
-import { isEasyPage, lookClosely, toggle } from "../marks.js";
+import { isEasyPage, isTicked, lookClosely, toggle } from "../marks.js";
 import { changedSoon, guessesOf, isOpen, markOf, nameOf, state } from "../store.js";
 import { inTurn, onceInTurn } from "../turns.js";
 import { Dot, html, percent, px } from "../ui.js";
@@ -22,7 +22,7 @@ export function Picture({ id, src }) {
 export function Card({ id, side, height, lines, onPick = () => {} }) {
   const card = state.cards.get(id);
   const marked = state.marked.has(id);
-  const ticked = isEasyPage() && isOpen(id) && !marked;
+  const ticked = isTicked(id);
   const saving = state.outbox.some((request) => request.marks?.[id]);
   const flags = { marked, ticked, saving, cursor: id === state.cursor, answered: !isOpen(id), bare: !lines };
   const pick = ({ shiftKey }) =>
