@@ -15,6 +15,7 @@ from test_strategies import make_pool, pick
 from ssal_cli.methods import METHODS
 from ssal_cli.strategies import STRATEGIES
 from ssal_cli.training.loop import Loop
+from ssal_cli.workspace.probe import LinearProbe
 
 FILE = ROOT / "tests/stored/recorded-runs.json"
 RECORDED = json.loads(FILE.read_text())
@@ -36,8 +37,14 @@ def losses(name, tune):
     return curves
 
 
+def recorded_views(probe, rows, view):
+    return probe.logits(rows) + probe._embeddings[rows, view, None] * probe._head.bias
+
+
 def picks(name):
-    return [pick(name, make_pool(600, labelled), 6).rows.tolist() for labelled in (12, 30)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(LinearProbe, "augmented_logits", recorded_views)
+        return [pick(name, make_pool(600, labelled), 6).rows.tolist() for labelled in (12, 30)]
 
 
 @pytest.mark.parametrize("tune", MODES)

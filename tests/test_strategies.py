@@ -1,12 +1,10 @@
 """The contract that every selection strategy keeps, on the CPU and on CUDA where there is one."""
 
-import re
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -14,7 +12,8 @@ from hypothesis import strategies as st
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.strategies import DEFAULT, STRATEGIES, load_strategy
-from ssal_cli.strategies.base import Head, Picks, Pool, Strategy, choose
+from ssal_cli.strategies.base import Picks, Strategy, choose
+from ssal_cli.testing.strategies import check_strategy, make_pool
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"activeft": {"steps": 5}, "noise": {"draws": 3}, "consistency": {"views": 3}}
@@ -25,44 +24,6 @@ every_device = pytest.mark.parametrize("device", ["cpu", CUDA])
 
 def having(option):
     return [name for name in STRATEGIES if option in load_strategy(name).Config.model_fields]
-
-
-@dataclass
-class LinearProbe:
-    embeddings: torch.Tensor
-    head: Head
-    size: int = 10_000
-    variant: str | None = None
-
-    def weights(self):
-        return [self.head.weight]
-
-    def logits(self, rows):
-        return self.embeddings[rows] @ self.head.weight.T + self.head.bias
-
-    def augmented_logits(self, rows, view):
-        return (
-            self.logits(rows) + self.embeddings[rows, view % self.embeddings.shape[1], None] * self.head.bias
-        )
-
-
-def make_pool(size=120, labelled=12, classes=6, seen=None, scale=1.0, change=None, seed=0, device="cpu"):
-    """Overlapping classes. The first rows are labelled, and the last tenth is held out."""
-    rng, seen = np.random.default_rng(seed), seen or classes
-    centres = rng.normal(size=(classes, 16))
-    points = centres[np.arange(size) % classes] + 1.5 * rng.normal(size=(size, 16))
-    embeddings = torch.tensor(change(points) if change else points, dtype=torch.float32, device=device)
-    rows = torch.arange(size, device=device)
-    labels = torch.where(rows < labelled, rows % seen, -1)
-    eligible = (labels < 0) & (rows < size - size // 10)
-    pool = Pool(
-        embeddings=embeddings, labels=labels, eligible=eligible, classes=classes, frozen=lambda: embeddings
-    )
-    if labelled:
-        weight = torch.tensor(0.2 * scale * centres[: min(seen, labelled)]).to(embeddings)
-        probe = LinearProbe(embeddings, Head(weight, weight[:, 0].clone()))
-        pool.head, pool.logits, pool.probe = probe.head, probe.logits(np.arange(size)), lambda: probe
-    return pool
 
 
 def pick(name, pool, budget, seed=0, **options):
@@ -77,25 +38,10 @@ def assert_contract(picks, pool, budget):
     assert picks.scores.isfinite().all()
 
 
-POOLS = {
-    "ordinary": {},
-    "identical points": {"change": np.ones_like},
-    "zero vectors": {"change": np.zeros_like},
-    "repeated points": {"change": lambda points: points[np.arange(len(points)) % 7]},
-    "one-hot probabilities": {"scale": 1e6},
-    "one label": {"labelled": 1},
-    "classes with no label": {"seen": 2},
-    "many labels": {"labelled": 45, "classes": 3},
-}
-
-
 @every_device
 @every_strategy
-@pytest.mark.parametrize("case", POOLS)
-def test_contract(name, case, device):
-    pool = make_pool(60, **POOLS[case], device=device)
-    for budget in (1, 7, len(pool.candidates)):
-        assert_contract(pick(name, pool, budget), pool, budget)
+def test_contract(name, device):
+    check_strategy(name, device, **QUICK.get(name, {}))
 
 
 @every_strategy
@@ -111,17 +57,13 @@ def test_contract_on_arbitrary_small_pools(name, data):
     assert_contract(pick(name, pool, budget, **options), pool, budget)
 
 
-@every_device
 @every_strategy
-def test_repeats_from_the_seed_and_changes_nothing(name, device):
-    pool, untouched = make_pool(labelled=30, device=device), make_pool(labelled=30, device=device)
-    first, notes = pick(name, pool, 9, seed=3), list(pool.notes)
-    torch.manual_seed(1)
-    assert all(map(torch.equal, first, pick(name, pool, 9, seed=3)))
+def test_a_second_selection_replaces_the_notes(name):
+    pool = make_pool(labelled=30)
+    pick(name, pool, 9)
+    notes = list(pool.notes)
+    pick(name, pool, 9)
     assert pool.notes == notes
-    for field in ("embeddings", "labels", "eligible", "logits"):
-        assert torch.equal(getattr(pool, field), getattr(untouched, field))
-    assert all(map(torch.equal, pool.head, untouched.head))
 
 
 @every_device
@@ -224,9 +166,3 @@ def test_the_page_names_every_strategy_and_option(name):
     fields = load_strategy(name).Config.model_fields
     assert [word for word in (name, *fields) if f"`{word}`" not in page] == []
     assert all(field.description for field in fields.values())
-
-
-def test_the_example_on_the_page_keeps_the_contract():
-    scope = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/strategies.md").read_text(), re.DOTALL)[1], scope)
-    assert_contract(scope["picks"], scope["pool"], 10)

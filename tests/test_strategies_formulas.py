@@ -243,10 +243,17 @@ def test_calibration_cools_an_overconfident_head(device):
 
 
 def test_auto_moves_from_coverage_to_uncertainty():
-    options = {"coverage_until": 2, "transition": 8, "late_width": 0.5, "width": 1, "temperature": 1}
-    early, late = make_pool(300, labelled=12), make_pool(300, labelled=60)
-    assert pick("auto", early, 8, smooth=False, **options).rows.tolist() == herd(early, 8)
-    assert pick("auto", late, 8, smooth=False, **options).rows.tolist() == herd(late, 8, 0.5, margins(late))
+    options = {
+        "coverage_until": 2,
+        "transition": 8,
+        "late_width": 1,
+        "width": 1,
+        "features": "model",
+        "rarity": 0,
+    }
+    early, late = make_pool(300, labelled=12), make_pool(300, labelled=78)
+    assert pick("auto", early, 8, **options).rows.tolist() == herd(early, 8)
+    assert pick("auto", late, 8, **options).rows.tolist() == herd(late, 8, 0.5, margins(late) ** 4)
     assert configured("auto", **options).stage(make_pool(labelled=36)) == 0.5
     assert configured("auto", **options).stage(make_pool(labelled=60, seen=3)) == 0.5
 

@@ -5,31 +5,50 @@ import math
 import torch
 from torch import Tensor
 
-PRIOR = (1.14, 0.17, -0.5)
-"""The usual factor's logarithm is linear in 1, in how many classes the ridge alone has to tell apart, and in
-the logarithm of the pool's mean margin. These were fitted on validation splits of the panel."""
-SPREAD, OPTIMISM = 0.15, 1.15
+from ssal_cli.geometry.kmeans import Groups
+
+BASE, PER_CLASSES, PER_MARGIN, PER_DOMINANCE = 1.06, 0.19, -0.47, 1.3
+"""The terms of the usual factor's logarithm, fitted on validation splits of the panel's data sets."""
+SPREAD, OPTIMISM = 0.18, 1.15
 """How much that logarithm varies between pools, and by what labels that are left out overstate the factor."""
-STEPS, MOST_LEFT_OUT, MISTAKEN = 25, 1000, 0.01
+TOLERANCE = 0.35
+"""Labels count as evidence only if their mean margin's logarithm is about this near the pool's."""
+STEPS, MOST_LEFT_OUT, MISTAKEN, LEAST_MARGIN = 17, 1000, 0.01, 0.05
 
 
-def calibrated_scale(pool: Tensor, known: Tensor, mixed: float, left_out: Tensor, targets: Tensor) -> Tensor:
+def calibrated_scale(
+    pool: Tensor, known: Tensor, labelled: Tensor, mixed: float, left_out: Tensor, targets: Tensor
+) -> Tensor:
     """Weigh the usual factor against the evidence of the labels.
 
-    `pool` are the scores of a sample, `known` how much each counts, and `mixed` the mixture's part in them.
-    `left_out` are the scores of labelled images from the other labels alone.
+    `pool` are the scores of a sample, `known` how much each counts, and `labelled` which have a label.
+    `mixed` is the mixture's part in them. `left_out` are the scores of labels from the other labels alone.
     """
-    classes = pool.shape[1]
+    classes, shares = pool.shape[1], known / known.sum().clamp(min=1e-6)
     if classes < 2:
         return pool.new_ones(())
-    first, second = pool.topk(2).values.T
-    margin = ((first - second) @ known / known.sum().clamp(min=1e-6)).clamp(min=0.05)
-    usual = PRIOR[0] + PRIOR[1] * (1 - mixed) * math.log(classes) + PRIOR[2] * margin.log()
-    offsets = torch.linspace(-1.2, 1.2, STEPS, device=pool.device)
+    margins = _margins(pool)
+    margin = (margins @ shares).clamp(min=LEAST_MARGIN)
+    dominance = Groups(pool.argmax(1), classes).sums(shares[:, None]).max() ** 2
+    usual = BASE + PER_CLASSES * (1 - mixed) * math.log(classes) + PER_MARGIN * margin.log()
+    usual += PER_DOMINANCE * dominance
+    if not len(targets):
+        return usual.exp()
+
     some = slice(None, None, len(targets) // MOST_LEFT_OUT + 1)
     left_out, right = left_out[some], left_out[some].argmax(1) == targets[some]
-    evidence = -((offsets / SPREAD) ** 2) / 2
+    offsets = torch.linspace(-1.2, 1.2, STEPS, device=pool.device)
+    evidence = torch.empty_like(offsets)
     for step, offset in enumerate(offsets):
         chance = (OPTIMISM * (usual + offset).exp() * left_out).softmax(1).amax(1)
-        evidence[step] += (MISTAKEN + torch.where(right, chance, 1 - chance)).log().sum()
+        evidence[step] = (MISTAKEN + torch.where(right, chance, 1 - chance)).log().sum()
+    # Labels that were picked for being hard, or confirmed for being easy, misrepresent the pool.
+    rest, own = known * ~labelled, _margins(left_out).mean()
+    bias = ((own + LEAST_MARGIN) / ((margins @ rest + own) / (rest.sum() + 1) + LEAST_MARGIN)).log()
+    evidence = evidence * (-((bias / TOLERANCE) ** 2)).exp() - (offsets / SPREAD) ** 2 / 2
     return (usual + evidence.softmax(0) @ offsets).exp()
+
+
+def _margins(scores: Tensor) -> Tensor:
+    first, second = scores.topk(2).values.T
+    return first - second

@@ -20,7 +20,7 @@ from ssal_cli.learner.head import QuickHead, Scorer, kernel
 from ssal_cli.learner.hints import Hints, named_weights, trust
 from ssal_cli.learner.mixture import Mixture
 from ssal_cli.learner.novelty import LANDMARKS, novelty_from
-from ssal_cli.learner.ridge import Ridge, choose_prototypes, linear_weights, turns
+from ssal_cli.learner.ridge import NOISE, Ridge, choose_prototypes, linear_weights, turns
 
 SAMPLE, SAMPLE_PER_CLASS, LEAST_SAMPLE = 12_000, 120, 3000
 MOST_LABELS, MOST_MIXED_CLASSES, MOST_SAMPLE_SCORES = 20_000, 500, 2_000_000
@@ -29,7 +29,6 @@ PRODUCTS, LEAST_PROTOTYPES, MOST_PROTOTYPES = 1.5e10, 512, 1536
 FADE = 5.0
 """The labels a class at which what the pool says counts half as much as at the start."""
 LEAN, MOST_LEAN = 12.0, 0.2
-SPREAD_NOISE = 0.3
 
 
 class Doubts(NamedTuple):
@@ -73,7 +72,7 @@ class Learner:
 
     def spread(self, rows: Tensor, values: Tensor) -> Tensor:
         """A number for every image, from those that some rows have."""
-        weight = linear_weights(self.embeddings[rows], (values - values.mean())[:, None], SPREAD_NOISE)
+        weight = linear_weights(self.embeddings[rows], (values - values.mean())[:, None])
         return self.embeddings @ weight[0] + values.mean()
 
     def rows_to_name(self, count: int) -> Tensor:
@@ -128,7 +127,11 @@ class Learner:
         weight = points.new_zeros(classes, points.shape[1])
         if hints is not None:
             weight = named_weights(self.embeddings, hints, none_of_these)
-            weight *= trust(ridge, inner(points, weight), answers)
+            trusted = trust(ridge, inner(points, weight), answers)
+            weight *= trusted
+            if len(rows) < FADE * classes:
+                # Beside good names, one label is weak evidence about the images around it.
+                ridge = Ridge(points, prototypes, NOISE + trusted / (1 + 2 * (len(rows) / classes) ** 2))
         unexplained = answers - inner(points, weight)
         kernel_weight = ridge.weights(unexplained)
         fade = FADE / (FADE + len(rows) / classes)
@@ -147,7 +150,7 @@ class Learner:
         judged = counts[targets] > 1
         left_out = (ridge.left_out(unexplained) + inner(points, weight, bias))[judged]
         scores = by_kernel + inner(others, weight, bias)
-        scale = calibrated_scale(scores, known, mixed, left_out, targets[judged])
+        scale = calibrated_scale(scores, known, torch.isin(sample, rows), mixed, left_out, targets[judged])
         grab_bag = torch.zeros_like(bias)
         if none_of_these is not None:
             grab_bag[none_of_these] = 1

@@ -10,17 +10,17 @@ from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.learner.head import kernel
 
 NOISE, JITTER = 0.03, 0.005
-LINEAR_NOISE = 0.5
+LINEAR_NOISE = 0.3
 
 
 class Ridge:
     """Regresses any values of `points` on their kernel to `prototypes`, which are all or some of them."""
 
-    def __init__(self, points: Tensor, prototypes: Tensor) -> None:
+    def __init__(self, points: Tensor, prototypes: Tensor, noise: float = NOISE) -> None:
         identity = torch.eye(len(prototypes), device=points.device)
         self._prior = cholesky(kernel(inner(prototypes, prototypes)) + JITTER * identity)
         features = solve_triangular(self._prior, kernel(inner(prototypes, points)), upper=False)
-        self._posterior = cholesky(inner(features, features) + NOISE * identity)
+        self._posterior = cholesky(inner(features, features) + noise * identity)
         self._basis = solve_triangular(self._posterior, features, upper=False)
         self._left = (1 - self._basis.square().sum(0)).clamp(min=1e-3)[:, None]
 

@@ -5,10 +5,13 @@ centres; each then takes its most similar image, and that cosine is the score. T
 labelled images join as centres that never move, as in the comparison of Bae et al. (ICLR 2025).
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.optim.adam import adam
 
 from ssal_cli.common.progress import track
 from ssal_cli.common.settings import Count, Positive, Weight
@@ -18,6 +21,15 @@ from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.geometry.spread import sample_rows
 from ssal_cli.strategies.base import Picks, Pool
 from ssal_cli.strategies.geometric import Sampling
+
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class ActiveFT(Sampling):
@@ -38,16 +50,14 @@ class ActiveFT(Sampling):
         return Picks(rows[places], torch.linalg.vecdot(points[places], centres))
 
     def fit(self, centres: Tensor, points: Tensor, labelled: Tensor) -> Tensor:
+        centres = centres.clone()
         held = best_match(points, labelled)[0] if len(labelled) else torch.full_like(points[:, 0], -torch.inf)
-        mean, square = torch.zeros_like(centres), torch.zeros_like(centres)
+        # Not torch.optim.Adam itself, whose first use imports the compiler and takes seconds.
+        mean, square, count = torch.zeros_like(centres), torch.zeros_like(centres), torch.zeros(())
         with track("Moving centres", self.config.steps) as advance:
-            # Adam is written out because importing torch's optimisers takes seconds.
-            for step in range(1, self.config.steps + 1):
+            for _ in range(self.config.steps):
                 gradient = self._gradient(centres, points, labelled, held)
-                mean.lerp_(gradient, 1 - 0.9)
-                square.lerp_(gradient.square(), 1 - 0.999)
-                scale = (square / (1 - 0.999**step)).sqrt_().add_(1e-8)
-                centres = centres.addcdiv(mean, scale, value=-self.config.rate / (1 - 0.9**step))
+                adam([centres], [gradient], [mean], [square], [], [count], lr=self.config.rate, **ADAM)
                 advance()
         return centres
 

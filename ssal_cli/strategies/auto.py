@@ -25,6 +25,8 @@ LEAST_CANDIDATES, CANDIDATES_A_PICK = 3000, 90
 RARE_SHARE, MOST_RARITY = 0.12, 2.0
 """The share of the pool that may count as rare, and the logarithm of the most that such an image counts."""
 GRAB_BAG_WEIGHT = 0.1
+SHARP_FROM, SHARP_AT, MOST_POWER = 3, 13, 4
+"""Between these labels a class, doubt gets a rising power and the kernel narrows by half again."""
 
 
 class Auto(MaxHerding):
@@ -55,7 +57,7 @@ class Auto(MaxHerding):
             pool.notes.append(f"Drew by weight a random sample of {size:,} of {len(rows):,} candidates.")
             places, weights = _priority_sample(weights, size, rng)
             rows = rows[places]
-        kernel = gaussian(config.width ** (1 - stage) * config.late_width**stage)
+        kernel = gaussian(config.width ** (1 - stage) * config.late_width**stage / 2 ** _sharpness(pool))
         places, gains = greedy_cover(embeddings[rows], embeddings[pool.labelled], kernel, budget, weights)
         return Picks(rows[places], gains)
 
@@ -93,10 +95,17 @@ class Auto(MaxHerding):
         if not stage:
             return need
         doubt = uncertainty(pool, rows, margin, self.config.temperature).float().maximum(novelty)
+        doubt **= 1 + (MOST_POWER - 1) * _sharpness(pool)
         if not doubt.any():
             return need
         pool.notes.append(f"Uncertainty had {stage:.0%} of the weight, and plain coverage the rest.")
         return (1 - stage) * need + stage * doubt / doubt.mean()
+
+
+def _sharpness(pool: Pool) -> float:
+    """From 0 to 1. With many labels, an answer does little but mend the images right beside it."""
+    per_class = len(pool.labelled) / max(pool.classes, 1) if pool.has_model and pool.classes else 0
+    return min(max((per_class - SHARP_FROM) / (SHARP_AT - SHARP_FROM), 0), 1)
 
 
 def _odds_of_wanted(pool: Pool) -> Tensor:

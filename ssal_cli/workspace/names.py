@@ -13,7 +13,7 @@ from ssal_cli.common.cache import remembered_array
 from ssal_cli.encoders import open_encoder
 from ssal_cli.encoders.base import Encoder
 from ssal_cli.encoders.spec import EncoderSpec
-from ssal_cli.learner import Hints
+from ssal_cli.learner import Hints, Learner
 from ssal_cli.project.state import State
 from ssal_cli.sources.scan import stored_decoding
 from ssal_cli.workspace.encoded import Encoded
@@ -31,14 +31,17 @@ def text_image_encoder() -> Encoder:
 
 
 def hints_from_names(state: State, lesson: Lesson, encoded: Encoded) -> Hints:
-    count = min(max(SHOWN_PER_CLASS * len(lesson.classes), LEAST_SHOWN), MOST_SHOWN)
-    rows, encoder = encoded.learner.rows_to_name(count), text_image_encoder()
+    rows, encoder = rows_to_show(encoded.learner, len(lesson.classes)), text_image_encoder()
     texts = [
         prompt(name, state.classes.description(each))
         for name, each in zip(lesson.names, lesson.classes, strict=True)
     ]
     cosines = image_vectors(encoder, state, encoded, rows) @ text_vectors(encoder, texts).T
     return Hints(rows, (encoder.text_scale * cosines).to(encoded.device))
+
+
+def rows_to_show(learner: Learner, classes: int) -> Tensor:
+    return learner.rows_to_name(min(max(SHOWN_PER_CLASS * classes, LEAST_SHOWN), MOST_SHOWN))
 
 
 def prompt(name: str, description: str = "") -> str:
