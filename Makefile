@@ -16,8 +16,9 @@ install: .venv/installed
 demo: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
+# One thread a process: the tests' tensors are tiny, and idle threads would spin on the other processes' cores.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
