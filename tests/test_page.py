@@ -383,7 +383,7 @@ def test_keys_work_on_russian_and_french_layouts_and_no_field_keeps_them(site, t
     assert site.labels[40] == "red"
 
 
-def test_after_a_restart_an_old_tab_explains_itself_and_its_answer_is_not_lost(site, tab):
+def test_after_a_restart_an_old_tab_explains_itself_and_loses_no_answer(site, tab):
     ids = tab.ready()
     with site.holding_back("/save", "/sync"):
         tab.press(str(GREEN))
@@ -395,7 +395,7 @@ def test_after_a_restart_an_old_tab_explains_itself_and_its_answer_is_not_lost(s
     assert "This address is out of date" in tab.text("p")
     tab.page.goto(site.address.replace("secret", "new"))
     tab.saved()
-    assert (site.labels, tab.text("#alerts")) == ({ids[0]: "green"}, "")
+    assert (site.labels, tab.text("#alerts")) == ({ids[0]: "green", ids[1]: "red"}, "")
 
 
 WITNESS = """

@@ -37,7 +37,7 @@ def doubts(state: State, outlook: Outlook | None) -> dict[int, ClassId]:
         image: preferred
         for image, preferred in ((outlook.doubted if outlook else {}) | state.doubted).items()
         if state.labels.get(image, preferred) != preferred
-        and image not in state.checked
+        and not (image in state.checked or is_blind(state, image))
         and state.classes.exists(preferred)
     }
 

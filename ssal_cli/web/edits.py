@@ -168,4 +168,4 @@ def _commit(bench: Workbench, request: Action, event: EditEvent | None) -> None:
 def _done(bench: Workbench, request: Action, images: list[int]) -> Done:
     history = bench.project.state.history
     entry = history.by_action.get(request.action)
-    return Done(**cards_of(bench, images), said=entry and describe(history, entry))
+    return Done(**cards_of(bench, images), said=describe(history, entry) if entry else None)

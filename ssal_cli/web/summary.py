@@ -64,6 +64,8 @@ class Summary(TypedDict):
     typing_digits: list[str]
     wants_names: bool
     model: Model | None
+    confidence: float | None
+    """The model's mean, over the images without an answer."""
     goal: float | None
 
 
@@ -120,6 +122,8 @@ def preview_classes(bench: Workbench, request: Text) -> Preview:
 
 
 def _summary(bench: Workbench, state: State, outlook: Outlook | None, stamp: str) -> Summary:
+    predicted = outlook.by_class.values() if outlook else []
+    unanswered = sum(each.images for each in predicted)
     return Summary(
         stamp=stamp,
         name=Path(state.source).name,
@@ -132,16 +136,22 @@ def _summary(bench: Workbench, state: State, outlook: Outlook | None, stamp: str
         none_of_these=state.classes.none_of_these,
         typing_digits=sorted(bench.class_search().typing_digits),
         wants_names=bool(state.remembered.get("names")),
+        confidence=sum(each.images * each.confidence for each in predicted) / unanswered
+        if unanswered
+        else None,
         goal=state.goal.accuracy,
-        model=outlook
-        and Model(
-            ready=outlook.has_model,
-            seen=len(outlook.ids),
-            events=outlook.events,
-            encoder=outlook.encoder,
-            uses_names=outlook.uses_names,
-            names_bytes=outlook.names_bytes,
-        ),
+        model=_model(outlook) if outlook else None,
+    )
+
+
+def _model(outlook: Outlook) -> Model:
+    return Model(
+        ready=outlook.has_model,
+        seen=len(outlook.ids),
+        events=outlook.events,
+        encoder=outlook.encoder,
+        uses_names=outlook.uses_names,
+        names_bytes=outlook.names_bytes,
     )
 
 

@@ -1,5 +1,6 @@
 """The process that takes images in and embeds them: quickly first, then as well as the pool affords."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +24,7 @@ FIRST_IMAGES = 192
 """The first batch is picked from these."""
 GROWTH, STEP = 2, 256
 """The learner starts anew when the embedded images have grown by this factor, which is checked every step."""
-IDLE_SECONDS = 1
+IDLE_SECONDS, NICENESS = 1, 10
 
 
 def read(link: Link, folder: Path, overrides: SettingValues) -> None:
@@ -116,4 +117,9 @@ class _Pass:
 
     def _announce(self, embedded: int) -> None:
         self._announced = embedded
-        self._link.send(Embedded(self._overrides))
+        # By name, since what `auto` affords may change as images come in.
+        pinned = self._config.model_dump(include={"backbone", "image_size", "fit_positions"})
+        self._link.send(Embedded(self._overrides | pinned))
+        # From now on nobody waits for this work, so the page and the learner come first.
+        if hasattr(os, "nice"):
+            os.nice(max(0, NICENESS - os.nice(0)))

@@ -59,7 +59,7 @@ class Supervisor:
                 if self._embedded:
                     self._receive(self._embedded)
             if not self._is_running("Reading the images"):
-                self._start("Reading the images", "reader:read", polite=True)
+                self._start("Reading the images", "reader:read")
 
     def stop(self) -> None:
         for worker in list(self._workers.values()):
@@ -103,7 +103,7 @@ class Supervisor:
 
         try:
             self.ask("store")
-            worker = Worker(f"{PACKAGE}.results:write", self._folder, kind, receive=receive, polite=True)
+            worker = Worker(f"{PACKAGE}.results:write", self._folder, kind, receive=receive)
             self._workers[kind] = worker
             worker.join()
             error = worker.failure
@@ -111,9 +111,9 @@ class Supervisor:
             error = str(failure)
         self.results[kind] = Result(running=False, path=str(written[0]) if written else None, error=error)
 
-    def _start(self, name: str, target: str, polite: bool = False) -> None:
+    def _start(self, name: str, target: str) -> None:
         arguments = self._folder, self._overrides
-        self._workers[name] = Worker(f"{PACKAGE}.{target}", *arguments, receive=self._receive, polite=polite)
+        self._workers[name] = Worker(f"{PACKAGE}.{target}", *arguments, receive=self._receive)
 
     def _is_running(self, name: str) -> bool:
         return name in self._workers and self._workers[name].running

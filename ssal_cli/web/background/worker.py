@@ -19,19 +19,15 @@ from ssal_cli.common.progress import Message, Progress, listening, warn
 from ssal_cli.compute.host import keep_freed_memory
 from ssal_cli.web.background.messages import Failure, Question, Reply
 
-NICENESS = 15
-
 
 class Worker:
     """The server's end. `target` is `module:function`, so that the server need not import it.
 
     The function gets a `Link` and the arguments. What it sends, apart from progress and replies, goes to
-    `receive`, in a thread of the worker's own. A `polite` worker leaves the cores to whoever else wants them.
+    `receive`, in a thread of the worker's own.
     """
 
-    def __init__(
-        self, target: str, *arguments: object, receive: Callable[[object], None], polite: bool = False
-    ) -> None:
+    def __init__(self, target: str, *arguments: object, receive: Callable[[object], None]) -> None:
         self.tasks: dict[int, Progress] = {}
         self.failure: str | None = None
         self._receive, self._stopped = receive, False
@@ -39,7 +35,7 @@ class Worker:
         self._numbers, self._sending = count(), threading.Lock()
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_main, args=(far_end, target, arguments, polite), daemon=True)
+        self._process = context.Process(target=_main, args=(far_end, target, arguments), daemon=True)
         self._process.start()
         far_end.close()
         self.running = True
@@ -153,10 +149,8 @@ def describe(error: Exception) -> str:
     return f"A fault in ssal itself ({type(error).__name__}: {error}). The terminal has the details."
 
 
-def _main(pipe: Connection, target: str, arguments: tuple[object, ...], polite: bool) -> None:
+def _main(pipe: Connection, target: str, arguments: tuple[object, ...]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the server's to heed.
-    if polite and hasattr(os, "nice"):
-        os.nice(NICENESS)
     keep_freed_memory()
     link = Link(pipe)
     link.in_thread(_end_with_server)

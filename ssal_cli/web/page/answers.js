@@ -21,27 +21,27 @@ import { holding } from "./turns.js";
 const UNDOS_KEPT = 100;
 const NONE_OF_THESE = "other";
 
-export const canAnswer = () => hasSettled() && !state.unsaved && !state.unreachable;
-
 /** The images that a class would be given to. */
-export const targets = () => (canAnswer() ? markedOnScreen().filter(isSeen) : []);
+export const targets = () => (hasSettled() ? markedOnScreen().filter(isSeen) : []);
 
 /** A label is never lost to a skip. An image that cannot be shown can be skipped. */
-export const skippable = () => (canAnswer() ? markedOnScreen().filter((id) => hasLoaded(id) && isOpen(id)) : []);
-export const answered = () => (canAnswer() ? markedOnScreen().filter((id) => hasLoaded(id) && !isOpen(id)) : []);
+export const skippable = () => (hasSettled() ? markedOnScreen().filter((id) => hasLoaded(id) && isOpen(id)) : []);
+export const answered = () => (hasSettled() ? markedOnScreen().filter((id) => hasLoaded(id) && !isOpen(id)) : []);
 export const doubted = () => targets().filter((id) => state.cards.get(id).doubt !== null);
 export const suggested = () => targets().filter((id) => isOpen(id) && guessesOf(id).length);
 export const confirmable = () =>
-  canAnswer() && state.viewing === null ? listed().filter(isTicked).filter(isSeen) : [];
+  hasSettled() && state.viewing === null ? listed().filter(isTicked).filter(isSeen) : [];
 
 export function label(classId, ids = targets()) {
   if (ids.length) return answer(ids, () => ({ label: classId }));
-  if (canAnswer()) say(isEasyPage() ? "Pick out the strangers first, or confirm the page." : "No image is marked.");
+  if (!hasSettled()) return;
+  if (markedOnScreen().length) say("An image can be labelled only once it shows.");
+  else say(isEasyPage() ? "Pick out the strangers first, or confirm the page." : "No image is marked.");
 }
 
 /** By a suggestion's own button, whatever else is marked. */
 export function labelOne(id, classId) {
-  if (!(canAnswer() && isSeen(id) && onScreen().includes(id))) return;
+  if (!(hasSettled() && isSeen(id) && onScreen().includes(id))) return;
   leaveOrder();
   label(classId, [id]);
 }
@@ -111,7 +111,6 @@ export async function editClass(edit) {
 
 /** This tab's newest change. Its images come back as they were, marked, without waiting for the server. */
 export function undo() {
-  if (state.unsaved || state.unreachable) return;
   const entry = state.undoable.pop();
   if (!entry) return say("This tab has nothing more to undo. History has every change.");
   const replied = send("undo", { action: newAction(), of: entry.action }, entry.marks);

@@ -67,6 +67,7 @@ function Totals() {
   return html`
     <button id="totals" class="quiet" onClick=${() => inTurn(() => goTo("progress"))}>
       <b>${number(summary.labelled)}</b> of ${number(summary.images)} labelled${" · "}
+      ${summary.goal === null && summary.confidence !== null && `the model is ${percent(summary.confidence)} sure of the rest · `}
       <span class=${standing?.reached ? "good" : "link"}>${summary.goal === null ? "Set a goal" : goal || "Goal set"}</span>
     </button>`;
 }
