@@ -30,7 +30,7 @@ class Person:
         self.predict(errors, doubt)
 
     def predict(self, errors, doubt=0.002):
-        logits = np.full((len(self.ids), 3), np.log(doubt / 2))
+        logits = np.log(doubt / 2 * np.ones((3, len(self.ids)))).T
         logits[self.ids, (self.ids + (self.ids < errors)) % 3] = np.log(1 - doubt)
         self.prediction = Prediction(NAMES, logits, np.zeros(len(logits)))
 
@@ -237,6 +237,15 @@ def test_a_hopeless_goal_is_named_early(tmp_path):
     assert Person(tmp_path / "easy").shown["warning"] is None
     strict = Person(tmp_path / "strict", goal=0.998)
     assert "nearly everything" in pool_accuracy(strict.project, strict.ids[:0], None)["warning"]
+
+
+def test_a_taught_model_is_left_with_its_likeliest_errors_to_mend(tmp_path):
+    person = Person(tmp_path, size=3000, goal=0.98)
+    person.predict(errors=1000, doubt=np.where(person.ids < 1000, 0.6, 0.01))
+    assert person.turn(most=600) == "teach"
+    ask = person.ask(50)
+    assert ask.kind == "answer" and sum(image < 1000 for image in ask.ids) >= 45
+    assert ask_next(person.project, person.ids, person.prediction, 50, own_strategy=True).kind == "teach"
 
 
 def test_skipped_images_count_as_wrong(tmp_path):

@@ -74,7 +74,9 @@ def select(
         require_untouched(project)
     context = Context.of(state)
     config = resolve(selection.shared, context)
-    ask = _goal_asks(project, budget) if state.goal.accuracy is not None and wanted is None else None
+    ask = (
+        _goal_asks(project, budget, selection) if state.goal.accuracy is not None and wanted is None else None
+    )
     if ask and ask.ids:
         picked = Picked(f"goal-{ask.kind}", dict.fromkeys(ask.ids, 0.0), 0.0, [NOTES[ask.kind]])
     else:
@@ -117,14 +119,14 @@ def select(
     )
 
 
-def _goal_asks(project: Project, budget: int) -> Ask | None:
+def _goal_asks(project: Project, budget: int, selection: Selection) -> Ask | None:
     """None once it is reached, when further labels are for the model's sake."""
     state = project.state
     if Evidence(project).reached:
         return None
     if state.model and not state.goal.open_checks(state):
         project.current_model()  # The plan, and any labels that it fixes, must come from the newest.
-    ask = ask_next(project, *stored_prediction(project), budget)
+    ask = ask_next(project, *stored_prediction(project), budget, own_strategy=selection.name != DEFAULT)
     return None if ask.kind == "done" else ask
 
 

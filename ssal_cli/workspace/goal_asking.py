@@ -20,6 +20,9 @@ FEWEST = 5
 FIX_WITHIN, CHECKED_FIRST = 0.25, 0.4
 """Labels are fixed once the answers left to plan are this share of those given, and this share of the checks
 then comes before them. So few answers teach little, and checks show how many are really needed."""
+TAUGHT, SPREAD_SHARE = 600, 0.07
+"""After so many hard answers, one more mends its own image and teaches little, so the likeliest errors come
+first. That share is drawn from all doubts instead, which keeps the estimate honest."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,13 @@ class Ask:
     ids: list[int]
 
 
-def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, most: int) -> Ask:
+def ask_next(
+    project: Project, ids: np.ndarray, prediction: Prediction | None, most: int, own_strategy: bool = False
+) -> Ask:
     """At most `most` images, from the newest prediction for `ids`. It commits what it fixes and draws.
 
     Checks that are still open come first, so it can be called at any time. If only skipped images stand
-    between the pool and its goal, the answer is to teach, and their number may be 0.
+    between the pool and its goal, the answer is to teach 0. With `own_strategy`, all teaching is left to it.
     """
     with project.writing(publish=False):
         state, now = project.state, Situation(project, ids, prediction)
@@ -59,7 +64,9 @@ def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, m
             return _teach(now, min(plan.answers, most))
         early = (plan.answers - FIX_WITHIN * len(state.labels)) / (1 + FIX_WITHIN)
         if early > 0:
-            return _teach(now, min(max(round(early), FEWEST), most))
+            ask = _teach(now, min(max(round(early), FEWEST), most))
+            is_taught = len(state.goal.guesses) >= TAUGHT and not own_strategy
+            return _mend(project, now, ask.count) if is_taught else ask
         _begin_attempt(project, now)
         return _draw_checks(project, Situation(project, ids, prediction), plan, most)
 
@@ -67,18 +74,21 @@ def ask_next(project: Project, ids: np.ndarray, prediction: Prediction | None, m
 def note_guesses(project: Project, ids: np.ndarray, prediction: Prediction | None, images: list[int]) -> None:
     """For images that are about to be taught. Their answers correct the estimate and the plan."""
     with project.writing(publish=False):
-        state, now = project.state, Situation(project, ids, prediction)
-        rows = places_in(
-            now.evidence.ids, np.array([each for each in images if state.is_open(each)], np.int64)
-        )
-        rows = rows[(rows >= 0) & now.predicted[rows]]
-        if len(rows):
-            labels = now.own_labels(rows)
-            _note(project, now, rows[labels > 0], labels[labels > 0], now.own_doubts)
+        _note_own(project, Situation(project, ids, prediction), images)
 
 
 def _teach(now: Situation, count: int) -> Ask:
     return Ask("teach", min(count, int(now.evidence.open.sum())), [])
+
+
+def _mend(project: Project, now: Situation, count: int) -> Ask:
+    rng, rows = _generator(project), np.flatnonzero(now.evidence.open)
+    urgency = now.own_doubts[rows]
+    if spread := rng.binomial(count, SPREAD_SHARE):
+        urgency[draw(urgency + 1e-6, spread, rng)[0]] = 1
+    images = now.evidence.ids[rows[_highest(urgency, count)]].tolist()
+    _note_own(project, now, images)
+    return Ask("answer", count, images)
 
 
 def _is_time_to_check(now: Situation, plan: Plan) -> bool:
@@ -112,9 +122,7 @@ def _most_doubtful(project: Project, now: Situation, plan: Plan, most: int) -> A
     count = min(wanted, most, len(rows))
     if not count:
         return _teach(now, most)
-    urgency = now.doubts[rows] + now.unvouched[rows]
-    first = np.argpartition(-urgency, count - 1)[:count]
-    rows = rows[first[np.argsort(-urgency[first], kind="stable")]]
+    rows = rows[_highest(now.doubts[rows] + now.unvouched[rows], count)]
     covered = rows[now.drawable[rows]]
     _note(project, now, covered, now.evidence.fixed[covered], now.doubts)
     return Ask("answer", count, now.evidence.ids[rows].tolist())
@@ -125,7 +133,7 @@ def _draw_checks(project: Project, now: Situation, plan: Plan, most: int) -> Ask
     weights = plan.weights[now.levels[rows]]
     # Half of what is expected, so that luck can end the work early.
     count = min(most, len(rows), max(plan.checks // 2, FEWEST))
-    places, stakes = draw(weights, count, np.random.default_rng([state.seed, 3, state.events]))
+    places, stakes = draw(weights, count, _generator(project))
     drawn, attempt = rows[places], evidence.attempt
     assert attempt is not None
     excluded = (evidence.fixed != 0) & (evidence.draws_open_to < 0) & ~now.drawable
@@ -139,6 +147,24 @@ def _draw_checks(project: Project, now: Situation, plan: Plan, most: int) -> Ask
         )
     )
     return Ask("check", count, evidence.ids[drawn].tolist())
+
+
+def _generator(project: Project) -> np.random.Generator:
+    return np.random.default_rng([project.state.seed, 3, project.state.events])
+
+
+def _highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Their places, the highest first."""
+    first = np.argpartition(-values, count - 1)[:count]
+    return first[np.argsort(-values[first], kind="stable")]
+
+
+def _note_own(project: Project, now: Situation, images: list[int]) -> None:
+    rows = places_in(now.evidence.ids, np.array(list(filter(project.state.is_open, images)), np.int64))
+    rows = rows[(rows >= 0) & now.predicted[rows]]
+    if len(rows):
+        labels = now.own_labels(rows)
+        _note(project, now, rows[labels > 0], labels[labels > 0], now.own_doubts)
 
 
 def _note(project: Project, now: Situation, rows: np.ndarray, labels: np.ndarray, doubts: np.ndarray) -> None:
