@@ -7,6 +7,7 @@ import shutil
 import signal
 import time
 from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,8 +16,13 @@ from PIL import Image
 from support import COLORS, make_photos, python
 
 from ssal_cli.commands.init import start
+from ssal_cli.config import presets
+from ssal_cli.config.affordable import Choice
 from ssal_cli.ingest import progressive
+from ssal_cli.web.background import reader
+from ssal_cli.web.background.live_model import LiveModel
 from ssal_cli.web.background.supervisor import Supervisor
+from ssal_cli.web.background.worker import Link
 
 ACTIONS = map(str, count())
 TINY = {"preset": "fast", "backbone": "test_resnet", "weights": "random", "image_size": 16}
@@ -147,6 +153,30 @@ def test_the_source_folder_is_imported_only_on_request(ssal, photos, site, monke
 
 def test_a_wrong_setting_makes_no_project(ssal, photos):
     assert "Unknown preset" in ssal.fails("label", photos, "--preset", "fats")
+
+
+def test_the_quick_encoder_serves_until_the_better_one_has_seen_every_image(ssal, photos, monkeypatch):
+    for preset in ("auto", "fast"):
+        monkeypatch.setitem(presets.PRESETS, preset, presets.PRESETS[preset] | TINY | {"preset": preset})
+    monkeypatch.setattr("ssal_cli.config.resolve.affordable", lambda *_: Choice("test_resnet", 32, 0))
+    monkeypatch.setattr(progressive, "FIRST_FILES", 10)
+    monkeypatch.setattr(reader, "FIRST_IMAGES", 8)
+    monkeypatch.setattr(reader, "NICENESS", 0)
+    monkeypatch.setattr(reader, "time", Mock(**{"sleep.side_effect": StopIteration}))
+    start(ssal.project, str(photos))
+    link, stages = Link(Mock()), []
+    model = LiveModel(link, ssal.project)
+
+    def take_in(message):
+        model.take_in(message.overrides)
+        stages.append((model.stage.config.image_size, len(model.stage.ids)))
+
+    link.send = take_in
+    for expected in ([(16, 8), (16, 60), (32, 60)], [(32, 60)]):
+        stages.clear()
+        with pytest.raises(StopIteration):
+            reader.read(link, ssal.project, {})
+        assert stages == expected
 
 
 def until(condition):

@@ -79,11 +79,10 @@ class _Pass:
         self._link, self._project, self._overrides, self._title = link, project, overrides, title
         self._config = resolve(overrides, Context.of(project.state))
         self._encoder = self._config.encoder  # Kept, so that it is loaded once.
-        self._announced = 0
+        self._announced, self._more_to_come = 0, True
 
     def run(self, shown_early: bool) -> None:
         project, state, counted = self._project, self._project.state, 0
-        was_waiting = bool(state.waiting)
         with (
             track(self._title, state.count("pool") + state.waiting) as advance,
             self._link.quietly(),
@@ -100,7 +99,7 @@ class _Pass:
             while state.waiting:
                 take_more(project)
                 self._embed_pool(report)
-        if counted != self._announced or was_waiting:
+        if counted != self._announced or self._more_to_come:
             self._announce(counted)
 
     def _embed_pool(self, report: Callable[[int], None]) -> None:
@@ -116,7 +115,7 @@ class _Pass:
             report(len(pool) - len(rows))
 
     def _announce(self, embedded: int) -> None:
-        self._announced = embedded
+        self._announced, self._more_to_come = embedded, self._project.state.waiting > 0
         # By name, since what `auto` affords may change as images come in.
         pinned = self._config.model_dump(include={"backbone", "image_size", "fit_positions"})
         self._link.send(Embedded(self._overrides | pinned))

@@ -24,3 +24,6 @@ export const colorOf = (classId) => `hsl(${(classId * 137.5 + 70) % 360} 62% ${c
 export const Dot = ({ of }) => html`<i class="dot" style=${{ background: colorOf(of) }} />`;
 
 export const Meter = ({ share }) => html`<span class="meter"><i style=${{ width: `${100 * share}%` }} /></span>`;
+
+/** A name that may wrap after each underscore, as it does after a space or a hyphen. */
+export const breakable = (name) => name.split(/(?<=_)/).map((part) => html`${part}<wbr />`);

@@ -6,7 +6,7 @@ import { keyOfGuess } from "../commands.js";
 import { isEasyPage, isTicked, lookClosely, toggle } from "../marks.js";
 import { changedSoon, guessesOf, isOpen, markOf, nameOf, state } from "../store.js";
 import { inTurn, onceInTurn } from "../turns.js";
-import { Dot, html, percent, px } from "../ui.js";
+import { breakable, Dot, html, percent, px } from "../ui.js";
 
 /** Only an image that has loaded can be labelled. */
 export function Picture({ id, src }) {
@@ -55,14 +55,14 @@ function Caption({ id, lines }) {
   if (state.view === "browse") {
     return guesses.map(
       ([each, chance]) =>
-        html`<span class="guess" title=${nameOf(each)} style=${{ "--chance": percent(chance) }}><span>${nameOf(each)}?</span><small>${percent(chance)}</small></span>`,
+        html`<span class="guess" title=${nameOf(each)} style=${{ "--chance": percent(chance) }}><span>${breakable(nameOf(each))}?</span><small>${percent(chance)}</small></span>`,
     );
   }
   return guesses.map(
     ([each, chance], place) => html`
       <button class="guess" tabindex="-1" title=${nameOf(each)} onClick=${onceInTurn(() => labelOne(id, each))}
         style=${{ "--chance": percent(chance) }}>
-        <kbd>${keyOfGuess(each, place)}</kbd><span>${nameOf(each)}</span><small>${percent(chance)}</small>
+        <kbd>${keyOfGuess(each, place)}</kbd><span>${breakable(nameOf(each))}</span><small>${percent(chance)}</small>
       </button>`,
   );
 }
@@ -73,6 +73,6 @@ export function Answer({ id }) {
   if (label === null) return html`<span class="answer muted">skipped</span>`;
   const doubted = doubt !== null && doubt !== label;
   return html`
-    <span class="answer" data-label=${label} title=${nameOf(label)}><${Dot} of=${label} /><span>${nameOf(label)}</span></span>
+    <span class="answer" data-label=${label} title=${nameOf(label)}><${Dot} of=${label} /><span>${breakable(nameOf(label))}</span></span>
     ${doubted && html`<span class="doubt" title=${`The model says ${nameOf(doubt)}`}>Model: ${nameOf(doubt)}</span>`}`;
 }

@@ -3,7 +3,7 @@
 import { browse, goTo } from "../navigation.js";
 import { state } from "../store.js";
 import { startOver } from "../stream.js";
-import { counted, Dot, html, images, Meter, number, percent } from "../ui.js";
+import { breakable, counted, Dot, html, images, Meter, number, percent } from "../ui.js";
 import { ask, Results } from "./results.js";
 
 const GOALS = [0.9, 0.95, 0.98, 0.99];
@@ -91,7 +91,7 @@ function WeakClasses() {
           (row) => html`
             <tr key=${row.id}>
               <td><button class="quiet" title="Browse its least sure images" disabled=${!row.predicted}
-                onClick=${() => browse({ show: "open", predicted: row.id, order: "unsure" })}><${Dot} of=${row.id} />${row.name}</button></td>
+                onClick=${() => browse({ show: "open", predicted: row.id, order: "unsure" })}><${Dot} of=${row.id} /><span>${breakable(row.name)}</span></button></td>
               <td class="figure">${number(row.labels)}</td>
               <td class="figure">${number(row.predicted)}</td>
               <td class="confidence">${row.confidence !== null && html`<${Meter} share=${row.confidence} /> ${percent(row.confidence)}`}</td>

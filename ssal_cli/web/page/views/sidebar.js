@@ -7,7 +7,7 @@ import { isEasyPage } from "../marks.js";
 import { searchRows, setSearch, takeRow } from "../search.js";
 import { state } from "../store.js";
 import { onceInTurn } from "../turns.js";
-import { counted, Dot, html, number, percent } from "../ui.js";
+import { breakable, counted, Dot, html, number, percent } from "../ui.js";
 import { AddClasses, NamesOffer } from "./class_forms.js";
 
 const MOST_LISTED = 400;
@@ -32,7 +32,7 @@ function Row({ id, keyName, note, onClick, current }) {
   const row = state.classes.get(id);
   return html`
     <button class="class" tabindex="-1" aria-current=${current} title=${row.description} ref=${current ? reveal : null} onClick=${onceInTurn(onClick)}>
-      <${Dot} of=${id} /><span>${row.name}</span><small>${note ?? number(row.labels)}</small><kbd>${keyName ?? row.key}</kbd>
+      <${Dot} of=${id} /><span>${breakable(row.name)}</span><small>${note ?? number(row.labels)}</small><kbd>${keyName ?? row.key}</kbd>
     </button>`;
 }
 
