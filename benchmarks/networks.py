@@ -61,10 +61,6 @@ def backbone_options(bench: Bench, real: bool) -> tuple[object, ...]:
     return ("--preset", "fast", "--weights", "random", *cheap)
 
 
-def training_options(bench: Bench, real: bool) -> tuple[object, ...]:
-    return (*backbone_options(bench, real), *("--steps", bench.sizes.steps) * bench.sizes.quick)
-
-
 def _vit(bench: Bench, **arguments: float) -> str:
     """timm builds a variant of its ViT-S from a folder that describes it."""
     folder = bench.scratch / "-".join(["vit", *map(str, arguments.values())])

@@ -17,8 +17,6 @@ class Sizes:
     cifar: int = 50_000
     small: int = 300
     large: int = 20_000
-    steps: int = 100
-    """Of each training inside `run` and `compare`."""
     million: int = 1_000_000
     large_photos: int = 200
     pool: int = 50_000
@@ -42,7 +40,6 @@ QUICK = Sizes(
     cifar=100,
     small=40,
     large=80,
-    steps=4,
     million=2_000,
     large_photos=2,
     pool=600,

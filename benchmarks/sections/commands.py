@@ -8,7 +8,7 @@ from typer.main import get_command
 from benchmarks.bench import Bench
 from benchmarks.command import Cli
 from benchmarks.findings import MET, MISSED, Findings, Row, Table
-from benchmarks.networks import backbone_options, training_options
+from benchmarks.networks import backbone_options
 from benchmarks.synthetic import read_table, write_cifar, write_photos, write_table
 from ssal_cli.cli.app import app
 
@@ -51,18 +51,20 @@ def _time_all(bench: Bench, count: int, real: bool, findings: Findings, table: T
     timed("send cvat")
     answers = [(row["id"], Path(row["path"]).parent) for row in batch]
     timed("label", write_table(folder / "labels.csv", ("id", "label"), answers))
-    timed("train", *training_options(bench, real))
-    for command in ("evaluate", "review", "status", "classes", "list methods"):
+    timed("train", *backbone)
+    for command in ("evaluate", "review", "find --like 0", "goal 0.95", "status", "classes", "list methods"):
         timed(command)
     for command, out in (("predict", "predicted.csv"), ("export", "model"), ("report", "report.html")):
         timed(command, "--out", folder / out)
+    timed("export --format folders --predicted", "--out", folder / "sorted")
     timed("add", write_photos(photos, count // 10, classes, seed=2))
 
     ssal.project = folder / "simulation"
     timed("init --per-class 1", source)
-    timed(f"run --rounds 1 --budget {sizes.budget} --steps {sizes.steps}", *backbone)
-    timed(f"compare --rounds 0 --seeds 0 --steps {sizes.steps}", source, "--out", folder / "runs", *backbone)
+    timed(f"run --rounds 1 --budget {sizes.budget}", *backbone)
+    timed("compare --rounds 0 --seeds 0", source, "--out", folder / "runs", *backbone)
     (folder / "cifar100").mkdir()
     write_cifar(folder / "cifar100", count, classes)
     timed("fetch cifar100", SSAL_DATA_DIR=str(folder))
+    timed("clean")
     return ran

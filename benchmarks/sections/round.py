@@ -5,13 +5,13 @@ import torch
 from benchmarks.bench import Bench
 from benchmarks.command import Cli
 from benchmarks.findings import Findings, Target
-from benchmarks.networks import training_options
+from benchmarks.networks import backbone_options
 from benchmarks.synthetic import write_cifar
 
 
 def measure(bench: Bench, findings: Findings) -> None:
     sizes, ssal = bench.sizes, Cli(bench.new_folder())
-    options = training_options(bench, real=False)
+    options = backbone_options(bench, real=False)
     ssal("init", write_cifar(bench.new_folder(), sizes.cifar, sizes.classes), "--per-class", 1)
     ssal("train", *options)
     ssal("evaluate")
@@ -22,7 +22,7 @@ def measure(bench: Bench, findings: Findings) -> None:
     table = findings.table(
         "A round on cached features",
         f"{sizes.cifar:,} images, {sizes.classes} labels and {sizes.budget} more, with the default "
-        "method and strategy. `select` builds the neighbour graph, which later rounds reuse.",
+        "method and strategy.",
         *("Command", "Seconds", "Peak memory, GB"),
     )
     before, total = cached_bytes(), 0.0
