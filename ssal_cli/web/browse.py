@@ -26,7 +26,7 @@ class Query(Request):
     like: Annotated[list[ImageId], Field(max_length=MOST_IMAGES)] = []
     text: Annotated[str, Field(max_length=300)] = ""
     """As `like`, it replaces the order."""
-    points: Annotated[list[ImageId], Field(max_length=10 * MOST_IMAGES)] | None = None
+    points: Annotated[list[ImageId], Field(max_length=MOST_IMAGES)] | None = None
     """Of the map."""
 
 

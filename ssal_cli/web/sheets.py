@@ -40,7 +40,7 @@ class Wish(Request):
     ahead: bool = False
     """The tab still shows images, and wants the sheet after them."""
     beyond_goal: bool = False
-    avoid: Annotated[list[ImageId], Field(max_length=10 * MOST_IMAGES)] = []
+    avoid: Annotated[list[ImageId], Field(max_length=2 * MOST_IMAGES)] = []
     """Those that the tab is showing, or has passed over."""
 
 

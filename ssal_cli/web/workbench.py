@@ -13,7 +13,7 @@ from ssal_cli.project.state import State
 from ssal_cli.project.store import Project
 from ssal_cli.web.background.supervisor import Supervisor
 
-MOST_IMAGES = 1000
+MOST_IMAGES = 5000
 """In one request."""
 
 

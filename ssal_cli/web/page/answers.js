@@ -18,7 +18,7 @@ import { advance, bringBack, hasSettled, noteConfirmed } from "./stream.js";
 import { sync } from "./sync.js";
 import { holding } from "./turns.js";
 
-const UNDOS_KEPT = 100;
+const UNDOS_KEPT = 50;
 const NONE_OF_THESE = "other";
 
 /** The images that a class would be given to. */
@@ -114,7 +114,7 @@ export function undo() {
   const entry = state.undoable.pop();
   if (!entry) return say("This tab has nothing more to undo. History has every change.");
   const replied = send("undo", { action: newAction(), of: entry.action }, entry.marks);
-  if (!entry.marks) return holding(replied.then(() => sync()));
+  if (!entry.marks) return holding(replied.then(sync));
   Object.assign(state, { view: entry.view });
   if (entry.sheet) bringBack(entry.sheet);
   const ids = Object.keys(entry.marks).map(Number);

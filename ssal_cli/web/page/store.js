@@ -33,7 +33,7 @@ export const state = {
   mode: "mixed",
   size: 1,
   stage: { width: 0, height: 0 },
-  browse: { query: {}, ids: null, error: null, onScreen: [], columns: 1, reveal: null },
+  browse: { query: {}, ids: null, error: null, drawn: [], onScreen: [], columns: 1, reveal: null },
 
   marked: new Set(),
   /** Whether the user chose the marks, or they only follow the cursor. */

@@ -21,9 +21,12 @@ export function expectNews() {
   wake();
 }
 
-/** Also fetches the cards of `others`, which are about to come on screen. */
-export async function sync(others = []) {
-  const ids = new Set([...others, ...onScreen(), ...(state.sheet?.ids ?? [])]);
+export async function sync() {
+  const ids = new Set([
+    ...(state.view === "browse" ? state.browse.drawn : []),
+    ...onScreen(),
+    ...(state.sheet?.ids ?? []),
+  ]);
   try {
     const reply = await call("sync", { ids: [...ids], known: state.summary?.stamp ?? "" });
     if (reply.summary && reply.version >= summaryVersion) {
@@ -48,7 +51,7 @@ function hasLostItsDigit(row) {
 }
 
 export async function keepInStep() {
-  document.addEventListener("visibilitychange", () => sync());
+  document.addEventListener("visibilitychange", sync);
   for (;;) {
     const isBehind = performance.now() < eagerUntil && state.summary?.model?.events < summaryVersion;
     await new Promise((resolve) => {

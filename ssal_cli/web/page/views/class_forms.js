@@ -48,11 +48,7 @@ export function downloadNote() {
 
 export function NamesOffer({ brief }) {
   const { wants_names: on, model } = state.summary;
-  const turn = () =>
-    call("names", { on: !on }).then(
-      () => sync(),
-      (error) => raise(error.message),
-    );
+  const turn = () => call("names", { on: !on }).then(sync, (error) => raise(error.message));
   const status = !on
     ? "A text-image model reads the names and descriptions, and suggests classes before there is any label. Your answers outweigh it."
     : model?.uses_names

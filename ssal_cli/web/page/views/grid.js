@@ -54,9 +54,9 @@ export class Grid extends Component {
   }
 
   async fetchCards() {
-    const first = this.drawn[0];
-    await sync(this.drawn);
-    this.fetching = this.drawn[0] === first ? 0 : setTimeout(() => this.fetchCards(), FETCH_MS);
+    const first = state.browse.drawn[0];
+    await sync();
+    this.fetching = state.browse.drawn[0] === first ? 0 : setTimeout(() => this.fetchCards(), FETCH_MS);
   }
 
   componentDidMount() {
@@ -79,7 +79,7 @@ export class Grid extends Component {
     const offset = this.top * scale;
     const firstRow = Math.max(0, Math.floor(offset / pitch) - 1);
     const start = firstRow * columns;
-    this.drawn = [...ids.subarray(start, (Math.ceil((offset + state.stage.height) / pitch) + 1) * columns)];
+    state.browse.drawn = [...ids.subarray(start, (Math.ceil((offset + state.stage.height) / pitch) + 1) * columns)];
     const style = {
       gridTemplateColumns: `repeat(${columns}, ${px(side)})`,
       gridAutoRows: px(side + lineHeight()),
@@ -95,7 +95,7 @@ export class Grid extends Component {
       <div id="grid" ref=${this.scroller} inert=${state.viewing !== null} onScroll=${onScroll}>
         <div style=${{ height: px(height) }}>
           <div class="rows" style=${style}>
-            ${this.drawn.map(
+            ${state.browse.drawn.map(
               (id, place) =>
                 html`<${Card} key=${id} id=${id} side=${side} height=${side} lines=${1} onPick=${() => showWhole(id, start + place)} />`,
             )}
