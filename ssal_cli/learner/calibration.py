@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ssal_cli.geometry.kmeans import Groups
 
-BASE, PER_CLASSES, PER_MARGIN, PER_DOMINANCE = 1.06, 0.19, -0.47, 1.3
+BASE, PER_CLASSES, PER_MARGIN, PER_DOMINANCE = 1.12, 0.195, -0.45, 1.0
 """The terms of the usual factor's logarithm, fitted on validation splits of the panel's data sets."""
 SPREAD, OPTIMISM = 0.18, 1.15
 """How much that logarithm varies between pools, and by what labels that are left out overstate the factor."""

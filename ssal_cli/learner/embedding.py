@@ -10,19 +10,20 @@ from ssal_cli.geometry import graph
 from ssal_cli.geometry.distances import best_match, blocks, unit
 from ssal_cli.geometry.kmeans import Groups
 from ssal_cli.geometry.spread import sample_rows
-from ssal_cli.learner.head import NEIGHBOURS, TINY, Embedder
+from ssal_cli.learner.head import NEIGHBOURS, TINY, Embedder, Placed
 
 ANCHORS, CLUSTERED, CLUSTER_STEPS = 4096, 50_000, 2
 """A larger pool's anchors are the centres of clusters among at most `CLUSTERED` of its images."""
 WHITENING, FLOOR = 0.75, 1.0
 """Directions are divided by this power of how much neighbours differ along them, plus a floor."""
 STEPS, SHARE, GRAPH_NEIGHBOURS = 5, 0.8, 7
-USUAL, MOST_USUAL_COSINE = 0.9, 0.45
-"""Bursts of nearly equal images must not make every other image strange."""
+"""Of the smoothing among the anchors."""
+USUAL = 0.9
+"""The share of the images that are no longer than the usual length."""
 
 
-def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Tensor]:
-    """The pool's embedder, and how strange each image is. The embeddings take the place of `features`."""
+def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Placed]:
+    """The pool's embedder, and what it gives for the pool. The embeddings take the place of `features`."""
     rows = torch.arange(len(features), device=features.device)
     rows = sample_rows(rows, min(len(rows), CLUSTERED), np.random.default_rng(0))
     sample = unit(features[rows[:ANCHORS]])
@@ -45,14 +46,14 @@ def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Tenso
             anchors, neighbours, torch.arange(len(anchors), device=rows.device), STEPS, SHARE
         ),
         usual_length=remember("usual-length", lambda: _usual_length(sample - centre)),
-        usual_cosine=cosines[:, :1].median().nan_to_num().clamp(0.1, MOST_USUAL_COSINE),
+        usual_cosine=cosines[:, :1].median().nan_to_num().clamp(min=0.1),
     )
-    strange = features.new_empty(len(features))
+    strange, support = features.new_empty(2, len(features))
     with track("Placing images", len(features)) as advance:
         for block in blocks(features, len(anchors), at_least=512):
-            features[block], strange[block] = embedder(features[block], inner)
+            features[block], strange[block], support[block] = embedder(features[block], inner)
             advance(block.stop - block.start)
-    return embedder, strange
+    return embedder, Placed(features, strange, support)
 
 
 def _whitening(points: Tensor) -> Tensor:

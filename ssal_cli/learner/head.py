@@ -12,8 +12,27 @@ Inner = Callable[[Tensor, Tensor], Tensor]
 """`a @ b.T`. A caller with many rows may pass a quicker one."""
 
 NEIGHBOURS, SHARPNESS = 10, 10.0
+"""An image is drawn towards so many anchors, each with a weight of about exp(SHARPNESS x cosine)."""
+MOST_USUAL_COSINE = 0.45
+"""Bursts of nearly equal images must not make every other image strange."""
+CAUTION, MOST_GAP = 1.2, 0.4
+"""How fast the logits shrink as an image lies further from the anchors than they do from each other."""
 STEEPNESS = 0.7
 TINY = 1e-12
+
+
+class Placed(NamedTuple):
+    """Images in relation to the pool."""
+
+    embeddings: Tensor
+    """Of unit length."""
+    strange: Tensor
+    """From 0 to 1, how unlike the whole pool each is."""
+    support: Tensor
+    """At most 1, a factor on each one's logits."""
+
+    def only(self, rows: Tensor | slice) -> "Placed":
+        return Placed(self.embeddings[rows], self.strange[rows], self.support[rows])
 
 
 class HeadOutput(NamedTuple):
@@ -49,10 +68,11 @@ class Embedder(TensorModule):
     smoothed: Tensor
     """What each anchor draws towards."""
     usual_length: Tensor
+    """Of whitened features."""
     usual_cosine: Tensor
+    """Between an anchor and the nearest other one."""
 
-    def forward(self, features: Tensor, inner: Inner = F.linear) -> tuple[Tensor, Tensor]:
-        """Embeddings of unit length, and from 0 to 1 how unlike the whole pool each image is."""
+    def forward(self, features: Tensor, inner: Inner = F.linear) -> Placed:
         whitened = inner(F.normalize(features) - self.centre, self.whitening)
         lengths = whitened.norm(dim=1).clamp(min=TINY)
         points = whitened / lengths[:, None]
@@ -61,9 +81,11 @@ class Embedder(TensorModule):
         closeness = (SHARPNESS * (cosines - 1)).exp()
         weights = closeness - closeness[:, -1:]
         pull = F.normalize((weights[:, None] @ self.smoothed[nearest])[:, 0])
-        far, alone = (lengths / self.usual_length).log(), 1 - cosines[:, 0] / self.usual_cosine
+        far = (lengths / self.usual_length).log()
+        alone = 1 - cosines[:, 0] / self.usual_cosine.clamp(max=MOST_USUAL_COSINE)
         strange = torch.sigmoid(12 * (far + alone) - 6)
-        return F.normalize(points + (1 - strange[:, None]) * pull), strange
+        support = (-CAUTION * (self.usual_cosine - cosines[:, 0]).clamp(0, MOST_GAP)).exp()
+        return Placed(F.normalize(points + (1 - strange[:, None]) * pull), strange, support)
 
 
 def kernel(cosines: Tensor) -> Tensor:
@@ -132,10 +154,11 @@ class QuickHead(nn.Module):
         )
 
     def forward(self, features: Tensor) -> HeadOutput:
-        return self.classify(*self.embedder(features))
+        return self.classify(self.embedder(features))
 
-    def classify(self, embeddings: Tensor, strange: Tensor, inner: Inner = F.linear) -> HeadOutput:
-        """From what the embedder gives."""
+    def classify(self, placed: Placed, inner: Inner = F.linear) -> HeadOutput:
+        embeddings, strange, support = placed
         cosines = inner(embeddings, self.novelty.prototypes)
         novelty = self.novelty.given(embeddings, cosines.amax(1), strange, inner)
-        return HeadOutput(embeddings, self.scorer(embeddings, kernel(cosines), novelty, inner), novelty)
+        logits = self.scorer(embeddings, kernel(cosines), novelty, inner)
+        return HeadOutput(embeddings, support[:, None] * logits, novelty)

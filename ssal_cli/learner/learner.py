@@ -23,8 +23,9 @@ from ssal_cli.learner.novelty import LANDMARKS, novelty_from
 from ssal_cli.learner.ridge import NOISE, Ridge, choose_prototypes, linear_weights, turns
 
 SAMPLE, SAMPLE_PER_CLASS, LEAST_SAMPLE = 12_000, 120, 3000
+"""Of the pool, for self-training and calibration."""
 MOST_LABELS, MOST_MIXED_CLASSES, MOST_SAMPLE_SCORES = 20_000, 500, 2_000_000
-PRODUCTS, LEAST_PROTOTYPES, MOST_PROTOTYPES = 1.5e10, 512, 1536
+PRODUCTS, LEAST_PROTOTYPES, MOST_PROTOTYPES = 1.2e10, 512, 1536
 """A pass over the pool may take this many multiplications, which limits the prototypes of a large one."""
 FADE = 5.0
 """The labels a class at which what the pool says counts half as much as at the start."""
@@ -60,15 +61,15 @@ class Learner:
 
     @torch.no_grad()
     def __init__(self, features: Tensor, remember: Remember = compute_afresh) -> None:
-        self._embedder, self._strange = prepare(features, remember)
+        self._embedder, self._placed = prepare(features, remember)
         self.embeddings, self._remember = features, remember
         rows = torch.arange(len(features), device=features.device)
-        self._sample = sample_rows(rows, min(len(rows), SAMPLE), _generator())
+        self._sample = sample_rows(rows, min(len(rows), SAMPLE), np.random.default_rng(1))
 
     @torch.no_grad()
     def embed(self, features: Tensor) -> Tensor:
         """The embeddings of images outside the pool."""
-        return self._embedder(features.to(self.embeddings.device))[0]
+        return self._embedder(features.to(self.embeddings.device)).embeddings
 
     def spread(self, rows: Tensor, values: Tensor) -> Tensor:
         """A number for every image, from those that some rows have."""
@@ -99,10 +100,12 @@ class Learner:
         Only with `hints` may there be no labels. Their column for `none_of_these` is ignored.
         """
         embeddings, device = self.embeddings, self.embeddings.device
-        head, doubts = self._head(rows.to(device), targets.to(device), classes, none_of_these, hints)
-        logits, novelty = embeddings.new_empty(len(embeddings), classes), torch.empty_like(self._strange)
+        head, doubts = self._head(
+            *_at_most(rows.to(device), targets.to(device)), classes, none_of_these, hints
+        )
+        logits, novelty = embeddings.new_empty(len(embeddings), classes), torch.empty_like(embeddings[:, 0])
         for block in blocks(embeddings, len(head.novelty.prototypes) + LANDMARKS):
-            _, logits[block], novelty[block] = head.classify(embeddings[block], self._strange[block], inner)
+            _, logits[block], novelty[block] = head.classify(self._placed.only(block), inner)
         some = self._sample[:LEAST_SAMPLE]
         centre, mean = embeddings[some].mean(0), logits[some].mean(0)
         weight = linear_weights(embeddings[some] - centre, logits[some] - mean, noise=0.01)
@@ -111,51 +114,43 @@ class Learner:
     def _head(
         self, rows: Tensor, targets: Tensor, classes: int, none_of_these: int | None, hints: Hints | None
     ) -> tuple[QuickHead, Doubts]:
-        if len(rows) > MOST_LABELS:
-            shuffled = sample_rows(torch.arange(len(rows), device=rows.device), len(rows), _generator())
-            kept = shuffled[turns(targets[shuffled])[:MOST_LABELS]]
-            rows, targets = rows[kept], targets[kept]
         points, answers = self.embeddings[rows], F.one_hot(targets, classes).to(self.embeddings)
-        size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLASS * classes), MOST_SAMPLE_SCORES // classes)
-        sample, counts = self._sample[:size], answers.sum(0)
+        counts, per_class = answers.sum(0), len(rows) / classes
+        fade = FADE / (FADE + per_class)
+        size = max(LEAST_SAMPLE, int(SAMPLE_PER_CLASS * classes * min(2 * fade, 1)))
+        sample = self._sample[: min(size, MOST_SAMPLE_SCORES // classes + 1)]
         others = self.embeddings[sample]
         affordable = min(max(int(PRODUCTS / self.embeddings.numel()), LEAST_PROTOTYPES), MOST_PROTOTYPES)
         prototypes = choose_prototypes(points, targets, affordable) if len(rows) else others[:1]
-        ridge = Ridge(points, prototypes)
 
         # The names speak first, and the ridge learns what they get wrong.
-        weight = points.new_zeros(classes, points.shape[1])
+        ridge, weight = Ridge(points, prototypes), points.new_zeros(classes, points.shape[1])
         if hints is not None:
             weight = named_weights(self.embeddings, hints, none_of_these)
-            trusted = trust(ridge, inner(points, weight), answers)
-            weight *= trusted
-            if len(rows) < FADE * classes:
-                # Beside good names, one label is weak evidence about the images around it.
-                ridge = Ridge(points, prototypes, NOISE + trusted / (1 + 2 * (len(rows) / classes) ** 2))
+            weight *= (trusted := trust(ridge, inner(points, weight), answers))
+            if per_class < FADE:  # Beside good names, one label is weak evidence about its surroundings.
+                ridge = Ridge(points, prototypes, NOISE + trusted / (1 + 2 * per_class**2))
         unexplained = answers - inner(points, weight)
-        kernel_weight = ridge.weights(unexplained)
-        fade = FADE / (FADE + len(rows) / classes)
-        bias = fade * _lean(points, answers, others)
+        kernel_weight, bias = ridge.weights(unexplained), fade * _lean(points, answers, others)
 
+        # Then the pool has its say, but for its novel images.
         novelty = novelty_from(prototypes, others[:LANDMARKS], bool(counts.all()) or hints is None)
         cosines = inner(others, prototypes)
-        known = 1 - novelty.given(others, cosines.amax(1), self._strange[sample], inner)
+        known = 1 - novelty.given(others, cosines.amax(1), self._placed.strange[sample], inner)
         by_kernel = inner(kernel(cosines), kernel_weight)
-        mixed = fade if classes <= MOST_MIXED_CLASSES else 0.0
-        if mixed:
+        if mixed := fade if classes <= MOST_MIXED_CLASSES else 0.0:
             extra = self._mixture.fit(by_kernel + inner(others, weight, bias), known, points, targets)
             weight, bias = weight + mixed * extra[0], bias + mixed * extra[1]
 
-        # A class's only label says nothing when it is left out.
-        judged = counts[targets] > 1
+        judged = counts[targets] > 1  # A class's only label says nothing when it is left out.
         left_out = (ridge.left_out(unexplained) + inner(points, weight, bias))[judged]
         scores = by_kernel + inner(others, weight, bias)
         scale = calibrated_scale(scores, known, torch.isin(sample, rows), mixed, left_out, targets[judged])
-        grab_bag = torch.zeros_like(bias)
-        if none_of_these is not None:
-            grab_bag[none_of_these] = 1
         scorer = Scorer(
-            weight=scale * weight, kernel_weight=scale * kernel_weight, bias=scale * bias, grab_bag=grab_bag
+            weight=scale * weight,
+            kernel_weight=scale * kernel_weight,
+            bias=scale * bias,
+            grab_bag=bias.new_tensor([each == none_of_these for each in range(classes)]),
         )
         doubts = _doubts(rows[judged], targets[judged], scale * left_out)
         return QuickHead(self._embedder, scorer, novelty), doubts
@@ -165,8 +160,13 @@ class Learner:
         return Mixture(self.embeddings[self._sample])
 
 
-def _generator() -> np.random.Generator:
-    return np.random.default_rng(1)
+def _at_most(rows: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Past `MOST_LABELS`, the largest classes give up labels at random."""
+    if len(rows) <= MOST_LABELS:
+        return rows, targets
+    shuffled = sample_rows(torch.arange(len(rows), device=rows.device), len(rows), np.random.default_rng(0))
+    kept = shuffled[turns(targets[shuffled])[:MOST_LABELS]]
+    return rows[kept], targets[kept]
 
 
 def _lean(points: Tensor, answers: Tensor, sample: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from ssal_cli.compute.devices import inner
 AXES, SHRINKAGE = 128, 0.3
 STEPS = 6
 FIRST_SHARPNESS, SHARPNESS, TEMPERATURE = 15.0, 8.0, 16.0
-SHARE_WEIGHT, SHARE_NOISE, LEAK = 1.0, 0.3, 0.1
+SHARE_NOISE, LEAK = 0.3, 0.03
 
 
 class Mixture:
@@ -28,12 +28,13 @@ class Mixture:
         classes = scores.shape[1]
         points = torch.cat([self._points[: len(scores)], labelled @ self._axes])
         answers = F.one_hot(targets, classes).to(scores)
+        counts = answers.sum(0)
         weights = torch.cat([known, known.new_ones(len(targets))])[:, None]
         across = (points * weights).T.contiguous()
         total = inner(across, points.T) / weights.sum()
         identity = torch.eye(len(total), device=total.device)
         chances = (FIRST_SHARPNESS * scores).softmax(1)
-        even = _evenness(known @ chances + answers.sum(0), len(targets))
+        even = _evenness(known @ chances + counts, len(targets))
         balance = scores.new_zeros(classes)
         for _ in range(STEPS):
             members = torch.cat([chances, answers])
@@ -42,11 +43,11 @@ class Mixture:
             within = total - (means.T * sizes / weights.sum()) @ means
             within = within.lerp((within.trace() / len(within)).clamp(min=1e-4) * identity, SHRINKAGE)
             weight = torch.linalg.solve(within, means.T).T / TEMPERATURE
-            bias = (1 - even) * SHARE_WEIGHT * sizes.log() - (weight * means).sum(1) / 2
+            bias = (1 - even) * (sizes / counts.clamp(min=1)).log() - (weight * means).sum(1) / 2
             logits = inner(points[: len(scores)], weight, bias).add_(scores, alpha=SHARPNESS)
             chances = logits.add_(even * balance).softmax(1)
             for _ in range(3):
-                found = known @ chances + answers.sum(0) + 1e-3
+                found = known @ chances + counts + 1e-3
                 step = -(found / found.mean()).log() * even - LEAK * balance
                 balance, chances = balance + step, F.normalize(chances * (even * step).exp(), p=1)
         return weight @ self._axes.T / SHARPNESS, (bias + even * balance) / SHARPNESS
