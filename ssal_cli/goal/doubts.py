@@ -9,8 +9,9 @@ import numpy as np
 STEP = 0.25
 LOG_ODDS = np.arange(-12, 6 + STEP, STEP)
 """Of each level."""
-PRIOR_SPREAD = np.array([1.0, 0.35])
-"""Of a correction's shift and slope in log-odds."""
+PRIOR_SPREAD, PIVOT = np.array([0.3, 0.45]), 2.5
+"""Of a correction's shift and slope in log-odds. A wrong temperature tilts them about a high doubt, so that
+answers to doubtful images also tell about the sure ones."""
 MEMORY = 0.2
 """The share of all answers after which one counts 1 / e as much, since the model has changed."""
 
@@ -32,7 +33,7 @@ def error_rates(doubts: np.ndarray, wrong: np.ndarray, ages: np.ndarray) -> np.n
     """
     levels, weights = level_of(doubts), np.exp(-ages / MEMORY)
     seen, errors = (np.bincount(levels, each, len(LOG_ODDS)) for each in (weights, weights * wrong))
-    inputs = np.stack([np.ones_like(LOG_ODDS), LOG_ODDS], 1)
+    inputs = np.stack([np.ones_like(LOG_ODDS), LOG_ODDS - PIVOT], 1)
     prior, correction = np.diag(PRIOR_SPREAD**-2), np.zeros(2)
     for _ in range(50):
         rates = 1 / (1 + np.exp(-LOG_ODDS - inputs @ correction))
