@@ -17,7 +17,7 @@ from ssal_cli.workspace.goal_outlook import Situation
 
 FEWEST = 5
 """Smaller batches are not worth a turn."""
-FIX_WITHIN, CHECKED_FIRST = 0.25, 0.4
+FIX_WITHIN, CHECKED_FIRST = 0.15, 0.4
 """Labels are fixed once the answers left to plan are this share of those given, and this share of the checks
 then comes before them. So few answers teach little, and checks show how many are really needed."""
 TAUGHT, SPREAD_SHARE = 600, 0.07
