@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ssal_cli.common.errors import UsageError
 from ssal_cli.labels import class_edits as edits
-from ssal_cli.project.events import EVENT, Answered
+from ssal_cli.project.events import EVENT, Answered, ModelTrained
 from ssal_cli.project.images import Created, ImagesChanged
 from ssal_cli.project.state import State
 from ssal_cli.project.undo import reverse
@@ -126,3 +126,12 @@ def test_a_file_that_returns_has_no_label_if_its_class_was_deleted():
     replay.edit(edits.deletion, ["a"])
     replay.apply(ImagesChanged(back=[0]))
     assert replay.labels == {1: "b"}
+
+
+def test_a_model_can_be_stored_although_one_of_its_classes_was_deleted_meanwhile():
+    replay = Replay()
+    replay.edit(edits.deletion, ["a"])
+    replay.state.apply(
+        ModelTrained.model_construct(round=0, snapshot=1, classes=["a", "b"], names=False, remembered={})
+    )
+    assert replay.state.names_of(replay.state.model) == ["a", "b"] and not replay.state.model_is_current

@@ -56,7 +56,6 @@ class Summary(TypedDict):
     name: str
     images: int
     labelled: int
-    skipped: int
     doubted: int
     pending: int
     classes: list[ClassRow]
@@ -129,7 +128,6 @@ def _summary(bench: Workbench, state: State, outlook: Outlook | None, stamp: str
         name=Path(state.source).name,
         images=len(bench.project.images) + state.waiting,
         labelled=len(state.labels) + len(state.audit_labels),
-        skipped=len(state.skipped),
         doubted=len(doubts(state, outlook)),
         pending=len(state.pending),
         classes=_class_rows(bench, state, outlook),
