@@ -1,4 +1,4 @@
-"""Searching by example and by text, and class names in place of labels."""
+"""Searching by example and by text."""
 
 import shutil
 

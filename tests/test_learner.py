@@ -127,6 +127,14 @@ def test_more_labels_than_prototypes_still_teach_every_class(monkeypatch):
     assert len(fitted.head.novelty.prototypes) == 60 and accuracy(fitted.logits, truth) > 0.99
 
 
+def test_no_labelled_kind_is_novel_for_want_of_a_prototype(monkeypatch):
+    monkeypatch.setattr(learner, "MOST_PROTOTYPES", 4)
+    monkeypatch.setattr(learner, "LANDMARKS", 8)
+    features, kinds = draw([10] * 40, noise=0.5)
+    rows = firsts(kinds, 40, 2)
+    assert Learner(features).fit(rows, kinds[rows] % 20, 20).novelty.max() < 0.5
+
+
 def test_leaving_out_equals_fitting_without():
     points = torch.nn.functional.normalize(draw([4] * 3)[0])
     values = torch.randn(12, 2, generator=torch.Generator().manual_seed(0))

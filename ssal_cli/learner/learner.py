@@ -121,7 +121,7 @@ class Learner:
         sample = self._sample[: min(size, MOST_SAMPLE_SCORES // classes + 1)]
         others = self.embeddings[sample]
         affordable = min(max(int(PRODUCTS / self.embeddings.numel()), LEAST_PROTOTYPES), MOST_PROTOTYPES)
-        prototypes = choose_prototypes(points, targets, affordable) if len(rows) else others[:1]
+        prototypes = choose_prototypes(points, targets, max(affordable, classes)) if len(rows) else others[:1]
 
         # The names speak first, and the ridge learns what they get wrong.
         ridge, weight = Ridge(points, prototypes), points.new_zeros(classes, points.shape[1])
@@ -134,7 +134,7 @@ class Learner:
         kernel_weight, bias = ridge.weights(unexplained), fade * _lean(points, answers, others)
 
         # Then the pool has its say, but for its novel images.
-        novelty = novelty_from(prototypes, others[:LANDMARKS], bool(counts.all()) or hints is None)
+        novelty = novelty_from(points, prototypes, others[:LANDMARKS], bool(counts.all()) or hints is None)
         cosines = inner(others, prototypes)
         known = 1 - novelty.given(others, cosines.amax(1), self._placed.strange[sample], inner)
         by_kernel = inner(kernel(cosines), kernel_weight)

@@ -6,10 +6,12 @@ from torch.nn import functional as F
 
 from ssal_cli.compute.devices import inner
 
-AXES, SHRINKAGE = 128, 0.3
-STEPS = 6
+AXES, SHRINKAGE, STEPS = 128, 0.3, 6
 FIRST_SHARPNESS, SHARPNESS, TEMPERATURE = 15.0, 8.0, 16.0
-SHARE_NOISE, LEAK = 0.3, 0.03
+"""Factors on the labels' scores in the first step and in the others, and the divisor of the likelihoods."""
+SHARE_NOISE = 0.3
+"""With one label a class, the estimated shares of an even pool have about this relative variance."""
+BALANCING_STEPS, LEAK = 3, 0.03
 
 
 class Mixture:
@@ -43,10 +45,12 @@ class Mixture:
             within = total - (means.T * sizes / weights.sum()) @ means
             within = within.lerp((within.trace() / len(within)).clamp(min=1e-4) * identity, SHRINKAGE)
             weight = torch.linalg.solve(within, means.T).T / TEMPERATURE
+            # The scores already reflect the labels' shares, so the prior is only what the pool's add.
             bias = (1 - even) * (sizes / counts.clamp(min=1)).log() - (weight * means).sum(1) / 2
             logits = inner(points[: len(scores)], weight, bias).add_(scores, alpha=SHARPNESS)
             chances = logits.add_(even * balance).softmax(1)
-            for _ in range(3):
+            # As far as the pool may be even, a bias moves the classes towards equal sizes.
+            for _ in range(BALANCING_STEPS):
                 found = known @ chances + counts + 1e-3
                 step = -(found / found.mean()).log() * even - LEAK * balance
                 balance, chances = balance + step, F.normalize(chances * (even * step).exp(), p=1)
