@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ssal_cli.cli import options
+from ssal_cli.cli.goal import progress_lines
 from ssal_cli.cli.options import DEFAULT_PROJECT, Json, ProjectFolder
 from ssal_cli.cli.output import show
 from ssal_cli.common.errors import UsageError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from ssal_cli.project.store import Project
 
 NOT_THE_SOURCE = (
-    "The folder was read as labels, since {} is the project of other images. To label its images, run "
+    "The folder was read as labels for the project {}. To label its images instead, run "
     "`ssal add FOLDER` first, or choose another --project."
 )
 
@@ -91,7 +92,7 @@ def label(
         lines.append(f"Skipped {len(result['skipped']):,} images. `ssal status --files` lists them.")
     if result["new_classes"]:
         lines.append(f"New classes: {', '.join(result['new_classes'])}")
-    show(result, as_json, *lines)
+    show(result, as_json, *lines, *progress_lines(result))
 
 
 def _open_or_start(project: Path, file: Path | None) -> "Project":
