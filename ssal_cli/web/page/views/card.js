@@ -15,7 +15,7 @@ export function Picture({ id, src }) {
     // Scrolling loads many, and only those that an action could be for change what the page shows.
     if (outcome === "broken" || state.view === "label" || state.marked.has(id) || id === state.viewing) changedSoon();
   };
-  return html`<img key=${src} src=${src} alt="" draggable=${false} onLoad=${note("shown")} onError=${note("broken")} />`;
+  return html`<img key=${src} src=${src} alt="" decoding="async" draggable=${false} onLoad=${note("shown")} onError=${note("broken")} />`;
 }
 
 /** `lines` is how many suggestions there is room for. Without any, an answer is written over the image. */

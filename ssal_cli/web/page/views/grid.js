@@ -16,7 +16,9 @@ const FETCH_MS = 120;
 
 export class Grid extends Component {
   scroller = createRef();
+  rows = createRef();
   top = 0;
+  firstDrawn = 0;
   fetching = 0;
 
   get layout() {
@@ -74,27 +76,39 @@ export class Grid extends Component {
     state.browse.reveal = null;
   }
 
-  render({ ids }) {
-    const { columns, side, pitch, scale, height } = this.layout;
+  /** The rows to draw, with one to spare on each side, and where they go. */
+  get window() {
+    const { pitch, scale } = this.layout;
     const offset = this.top * scale;
-    const firstRow = Math.max(0, Math.floor(offset / pitch) - 1);
-    const start = firstRow * columns;
-    state.browse.drawn = [...ids.subarray(start, (Math.ceil((offset + state.stage.height) / pitch) + 1) * columns)];
+    const first = Math.max(0, Math.floor(offset / pitch) - 1);
+    const end = first + Math.ceil(state.stage.height / pitch) + 3;
+    return { first, end, transform: `translateY(${px(this.top + first * pitch - offset)})` };
+  }
+
+  /** Most steps bring no new row, and need no drawing. */
+  onScroll() {
+    this.follow();
+    if (this.window.first === this.firstDrawn) this.rows.current.style.transform = this.window.transform;
+    else this.forceUpdate();
+  }
+
+  render({ ids }) {
+    const { columns, side, height } = this.layout;
+    const { first, end, transform } = this.window;
+    const start = first * columns;
+    this.firstDrawn = first;
+    state.browse.drawn = [...ids.subarray(start, end * columns)];
     const style = {
       gridTemplateColumns: `repeat(${columns}, ${px(side)})`,
       gridAutoRows: px(side + lineHeight()),
       gap: px(GAP),
-      transform: `translateY(${px(this.top + firstRow * pitch - offset)})`,
-    };
-    const onScroll = () => {
-      this.follow();
-      this.forceUpdate();
+      transform,
     };
     const showWhole = (id, index) => state.browse.onScreen.includes(id) || this.reveal(index);
     return html`
-      <div id="grid" ref=${this.scroller} inert=${state.viewing !== null} onScroll=${onScroll}>
+      <div id="grid" ref=${this.scroller} inert=${state.viewing !== null} onScroll=${() => this.onScroll()}>
         <div style=${{ height: px(height) }}>
-          <div class="rows" style=${style}>
+          <div class="rows" ref=${this.rows} style=${style}>
             ${state.browse.drawn.map(
               (id, place) =>
                 html`<${Card} key=${id} id=${id} side=${side} height=${side} lines=${1} onPick=${() => showWhole(id, start + place)} />`,
