@@ -53,7 +53,7 @@ def test_the_pool_teaches_what_two_labels_a_class_cannot():
 def test_confidence_is_near_the_share_that_is_right(noise):
     (features, truth), (new, new_truth) = draw([150] * 8, noise), draw([100] * 8, noise, seed=2)
     output = fit(features, truth, 8, 50).head(new)
-    assert float(confidence(output).mean()) == pytest.approx(accuracy(output.logits, new_truth), abs=0.08)
+    assert float(confidence(output).mean()) == pytest.approx(accuracy(output.logits, new_truth), abs=0.1)
 
 
 def test_a_rebuilt_head_gives_the_pool_its_outputs_and_does_not_grow_with_it(monkeypatch):

@@ -41,7 +41,7 @@ def find(project: Project, text: str, like: Sequence[str], count: int, overrides
     if faulty := faulty_files(project):
         pool = pool.only(np.setdiff1d(pool.ids, faulty))
     encoded = Encoded.for_settings(pool, state, config)
-    rows, files = _examples(pool, like)
+    rows, files = _examples(pool, state.parts[0].root, like)
     if (files or not like) and not state.has_images:
         raise UsageError("This project has ready-made features and no images, so only --like ID works.")
     if like:
@@ -58,11 +58,9 @@ def find(project: Project, text: str, like: Sequence[str], count: int, overrides
     )
 
 
-def _examples(pool: Catalog, examples: Sequence[str]) -> tuple[list[int], list[Path]]:
+def _examples(pool: Catalog, root: str | None, examples: Sequence[str]) -> tuple[list[int], list[Path]]:
     """The rows of those that are in the pool, and the files of the others."""
     rows, files = [], []
-    source = pool.file(0)
-    root = source and str(source).removesuffix(pool.paths[0])
     paths = Paths(dict(enumerate(pool.paths)), root)
     for example in examples:
         file, number = Path(example).expanduser(), whole_number(example)

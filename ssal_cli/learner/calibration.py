@@ -9,11 +9,13 @@ from ssal_cli.geometry.kmeans import Groups
 
 BASE, PER_CLASSES, PER_MARGIN, PER_DOMINANCE = 1.12, 0.195, -0.45, 1.0
 """The terms of the usual factor's logarithm, fitted on validation splits of the panel's data sets."""
-SPREAD, OPTIMISM = 0.18, 1.15
+SPREAD, OPTIMISM = 0.18, 1.1
 """How much that logarithm varies between pools, and by what labels that are left out overstate the factor."""
 TOLERANCE = 0.35
 """Labels count as evidence only if their mean margin's logarithm is about this near the pool's."""
-STEPS, MOST_LEFT_OUT, MISTAKEN, LEAST_MARGIN = 17, 1000, 0.01, 0.05
+VARIANCE = 0.16
+"""Of one answer being right. The evidence is how well the chances add up to the right answers."""
+STEPS, MOST_LEFT_OUT, LEAST_MARGIN = 21, 1000, 0.05
 
 
 def calibrated_scale(
@@ -37,11 +39,11 @@ def calibrated_scale(
 
     some = slice(None, None, len(targets) // MOST_LEFT_OUT + 1)
     left_out, right = left_out[some], left_out[some].argmax(1) == targets[some]
-    offsets = torch.linspace(-1.2, 1.2, STEPS, device=pool.device)
+    offsets = torch.linspace(-0.8, 0.8, STEPS, device=pool.device)
     evidence = torch.empty_like(offsets)
     for step, offset in enumerate(offsets):
         chance = (OPTIMISM * (usual + offset).exp() * left_out).softmax(1).amax(1)
-        evidence[step] = (MISTAKEN + torch.where(right, chance, 1 - chance)).log().sum()
+        evidence[step] = -((chance.sum() - right.sum()) ** 2) / (2 * VARIANCE * len(right))
     # Labels that were picked for being hard, or confirmed for being easy, misrepresent the pool.
     rest, own = known * ~labelled, _margins(left_out).mean()
     bias = ((own + LEAST_MARGIN) / ((margins @ rest + own) / (rest.sum() + 1) + LEAST_MARGIN)).log()

@@ -38,6 +38,8 @@ def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Place
     else:
         anchors = unit(whiten(rows))
     neighbours, cosines = graph.nearest_neighbours(anchors, GRAPH_NEIGHBOURS)
+    # Cluster centres are closer to each other than to the pool's images, and those closer than new ones.
+    to_anchors = best_match(unit(whiten(rows[-512:])), anchors)[0].quantile(0.25)
     embedder = Embedder(
         centre=centre,
         whitening=whitening,
@@ -46,7 +48,7 @@ def prepare(features: Tensor, remember: graph.Remember) -> tuple[Embedder, Place
             anchors, neighbours, torch.arange(len(anchors), device=rows.device), STEPS, SHARE
         ),
         usual_length=remember("usual-length", lambda: _usual_length(sample - centre)),
-        usual_cosine=cosines[:, :1].median().nan_to_num().clamp(min=0.1),
+        usual_cosine=cosines[:, :1].median().nan_to_num().minimum(to_anchors).clamp(min=0.1),
     )
     strange, support = features.new_empty(2, len(features))
     with track("Placing images", len(features)) as advance:

@@ -143,7 +143,8 @@ class Learner:
             weight, bias = weight + mixed * extra[0], bias + mixed * extra[1]
 
         judged = counts[targets] > 1  # A class's only label says nothing when it is left out.
-        left_out = (ridge.left_out(unexplained) + inner(points, weight, bias))[judged]
+        left_out = ridge.left_out(unexplained) + inner(points, weight, bias)
+        left_out = (self._placed.support[rows, None] * left_out)[judged]
         scores = by_kernel + inner(others, weight, bias)
         scale = calibrated_scale(scores, known, torch.isin(sample, rows), mixed, left_out, targets[judged])
         scorer = Scorer(

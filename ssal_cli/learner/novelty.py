@@ -18,6 +18,8 @@ A hop to an image needs this share of its cosine to its nearest one, so that tig
 """
 THRESHOLD, LEAST_THRESHOLD, MOST_THRESHOLD = 0.5, 0.1, 0.4
 """As a share of the usual cosine between a known image and its nearest, and the limits of the result."""
+MANY_LABELS, STRICTER = 150, 1.2
+"""So many labels need no hops, of which one would bridge to foreign images, and allow a higher threshold."""
 COVERED = 0.55
 """A labelled image with no prototype this close stands for itself."""
 DOUBT = 0.03
@@ -31,23 +33,31 @@ def novelty_from(
 
     Unless all classes are labelled, the landmarks may be of the others, and so none of them is novel.
     """
-    between = inner(landmarks, landmarks).fill_diagonal_(-1)
-    least = (HOP_SHARE * between.amax(1)).clamp(LEAST_HOP, MOST_HOP)
-    near, edges = inner(landmarks, prototypes).amax(1) > least, between > least[:, None]
-    for _ in range(HOPS - 1):
-        near |= (edges & near).any(1)
+    few = len(labelled) < MANY_LABELS
+    if all_labelled:
+        landmarks = landmarks[_joined(landmarks, prototypes)] if few else landmarks[:0]
     left_out = labelled[best_match(labelled, prototypes)[0] < COVERED][:PROTOTYPES]
     # The first prototype only keeps this from being empty.
-    reached = torch.cat([prototypes[:1], left_out, landmarks[near] if all_labelled else landmarks])
+    reached = torch.cat([prototypes[:1], left_out, landmarks])
     known = torch.cat([prototypes[:PROTOTYPES], reached[1:]])
     usual = inner(known, known).fill_diagonal_(-1).amax(1).median()
     return Novelty(
         centre=torch.zeros_like(prototypes[0]),
         prototypes=prototypes,
         reached=reached,
-        threshold=(THRESHOLD * usual).clamp(LEAST_THRESHOLD, MOST_THRESHOLD),
+        threshold=(THRESHOLD * usual).clamp(LEAST_THRESHOLD, MOST_THRESHOLD)
+        * (STRICTER if all_labelled and not few else 1),
         doubt=usual.new_tensor(DOUBT if all_labelled else 0.0),
     )
+
+
+def _joined(landmarks: Tensor, prototypes: Tensor) -> Tensor:
+    between = inner(landmarks, landmarks).fill_diagonal_(-1)
+    least = (HOP_SHARE * between.amax(1)).clamp(LEAST_HOP, MOST_HOP)
+    near, edges = inner(landmarks, prototypes).amax(1) > least, between > least[:, None]
+    for _ in range(HOPS - 1):
+        near |= (edges & near).any(1)
+    return near
 
 
 def fit_novelty(embeddings: Tensor, rows: Tensor, targets: Tensor) -> tuple[Novelty, Tensor]:
