@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 from ssal_cli.goal.bound import Bets, draw, risk_of
-from ssal_cli.goal.doubts import LOG_ODDS, count_levels, error_rates, level_of
+from ssal_cli.goal.doubts import LOG_ODDS, anchored, count_levels, error_rates, level_of
 from ssal_cli.goal.plan import Outlook, cheapest
 
 AT_THEIR_WORD = 1 / (1 + np.exp(-LOG_ODDS))
@@ -70,6 +70,18 @@ def test_answers_correct_an_overconfident_model():
     assert rates[level_of(stated)].mean() == pytest.approx(real.mean(), abs=0.02)
     assert stated.mean() < real.mean() - 0.06
     assert error_rates(*np.empty((3, 0))) == pytest.approx(AT_THEIR_WORD)
+
+
+def test_checks_estimate_the_errors_left_and_overrule_the_doubts():
+    rng, wrong = np.random.default_rng(0), np.arange(2000) < 200
+    weights, misses = np.where(np.arange(2000) < 100, 10.0, 2), []
+    for _ in range(300):
+        places, stakes = draw(weights, 300, rng)
+        estimate, variance = bets_on(wrong, weights, places, stakes).estimate(np.ones(300, bool))
+        misses.append(estimate - 200 + wrong[places].sum())
+    assert abs(np.mean(misses)) < 5
+    counts = count_levels(level_of(np.full(1700, 0.4)))
+    assert counts @ anchored(AT_THEIR_WORD, counts, estimate, variance) == pytest.approx(estimate, rel=0.1)
 
 
 def outlook(doubts, allowed):

@@ -42,6 +42,12 @@ class Bets:
         factors = 1 + self.stakes * np.maximum(wrong + self.surplus, 0) - self.losses
         return np.concatenate([[0.0], np.log(factors).cumsum()])
 
+    def estimate(self, answered: np.ndarray) -> tuple[float, float]:
+        """Of the wrong labels that are left, and its variance, from some of the checks alone."""
+        stakes, losses = self.stakes[answered], self.losses[answered]
+        variance = (losses @ losses + 0.25) / stakes.sum() ** 2  # Not 0 where no error was found.
+        return max((losses.sum() - stakes @ self.surplus[answered]) / stakes.sum(), 0), variance
+
     def most_wrong(self, unanswered: int) -> int:
         """The bound, among that many labels."""
         counts = range(1, unanswered + 1)

@@ -12,6 +12,8 @@ LOG_ODDS = np.arange(-12, 6 + STEP, STEP)
 PRIOR_SPREAD, PIVOT = np.array([0.3, 0.45]), 2.5
 """Of a correction's shift and slope in log-odds. A wrong temperature tilts them about a high doubt, so that
 answers to doubtful images also tell about the sure ones."""
+TOTAL_SPREAD = 0.4
+"""By what share the corrected doubts' sum commonly misses the number of errors."""
 MEMORY = 0.2
 """The share of all answers after which one counts 1 / e as much, since the model has changed."""
 
@@ -44,3 +46,14 @@ def error_rates(doubts: np.ndarray, wrong: np.ndarray, ages: np.ndarray) -> np.n
         correction += step / max(1, np.abs(inputs @ step).max())  # A full Newton step can overshoot.
     # More doubt never means fewer errors.
     return np.maximum.accumulate(rates)
+
+
+def anchored(rates: np.ndarray, counts: np.ndarray, estimate: float, variance: float) -> np.ndarray:
+    """The rates, shifted to weigh their sum over `counts` against an unbiased estimate of it."""
+    if not counts.any():
+        return rates
+    stated = counts @ rates
+    spread = (TOTAL_SPREAD * max(stated, estimate)) ** 2
+    total = (stated * variance + estimate * spread) / (variance + spread)
+    shifted = rates / (rates + (1 - rates) * np.geomspace(1e3, 1e-3, 400)[:, None])
+    return shifted[np.abs(shifted @ counts - total).argmin()]

@@ -9,6 +9,8 @@ LEAST_WEIGHT = 1.1
 TILTS, POWER = np.array([0, *np.geomspace(1, 120, 13)]), 0.75
 """A weight adds a tilt times that power of the error rate. The power 0.5 would give the least variance, and a
 higher one mends more errors on the way."""
+HIDDEN = 0.1
+"""The weights allow for this share of the allowed errors among labels that the model is sure of."""
 LEARNING = 0.3
 """Errors are expected to fall with this power of the number of labels, besides those that answers mend."""
 
@@ -44,7 +46,8 @@ class Plan:
 def cheapest(outlook: Outlook, patience: int = 0) -> Plan:
     """It checks at once if that is expected to cost at most `patience` answers more than the best plan."""
     counts, total = outlook.counts[outlook.counts > 0], int(outlook.counts.sum())
-    all_weights = LEAST_WEIGHT + TILTS[:, None] * outlook.rates**POWER
+    hidden = HIDDEN * max(outlook.allowed, 0) / max(total, 1)
+    all_weights = LEAST_WEIGHT + TILTS[:, None] * (outlook.rates + hidden) ** POWER
     without_checks = Plan(min(total, max(total - outlook.allowed, 0)), 0, all_weights[0])
     if not without_checks.answers or outlook.allowed <= 0:
         return without_checks

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssal_cli.classifier.prediction import Prediction
 from ssal_cli.goal.bound import risk_of
-from ssal_cli.goal.doubts import count_levels, error_rates, level_of
+from ssal_cli.goal.doubts import anchored, count_levels, error_rates, level_of
 from ssal_cli.goal.plan import Outlook, Plan, cheapest
 from ssal_cli.project.evidence import Evidence, places_in
 from ssal_cli.project.store import Project
@@ -75,7 +75,12 @@ class Situation:
             if (label := state.class_of(image))
         ]
         doubts, wrong, ages = np.array(outcomes, float).reshape(-1, 3).T
-        return error_rates(doubts, wrong, ages.clip(0))
+        rates = error_rates(doubts, wrong, ages.clip(0))
+        answered = np.array([state.class_of(image) is not None for image in ageless], bool)
+        if not answered.any():
+            return rates
+        counts = count_levels(self.levels[self.evidence.covered])
+        return anchored(rates, counts, *self.evidence.bets.estimate(answered))
 
     @cached_property
     def expected_wrong(self) -> float:
