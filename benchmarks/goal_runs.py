@@ -92,7 +92,8 @@ class Simulation:
     def margin_baseline(self, batch: int) -> list[tuple[int, float]]:
         """Logistic regression and margin sampling after a random batch, until the goal is truly met."""
         features = self.encoded.features.plain().float().numpy()
-        asked, curve = np.zeros(len(features), bool), []
+        asked = np.zeros(len(features), bool)
+        curve = []
         margins = np.random.default_rng(self.seed).random(len(features))
         while not curve or curve[-1][1] < self.goal:
             asked[np.argsort(np.where(asked, np.inf, margins))[:batch]] = True
