@@ -93,7 +93,7 @@ class Simulation:
         """Logistic regression and margin sampling after a random batch, until the goal is truly met."""
         features = self.encoded.features.plain().float().numpy()
         asked = np.zeros(len(features), bool)
-        curve = []
+        curve: list[tuple[int, float]] = []
         margins = np.random.default_rng(self.seed).random(len(features))
         while not curve or curve[-1][1] < self.goal:
             asked[np.argsort(np.where(asked, np.inf, margins))[:batch]] = True
