@@ -17,6 +17,7 @@ from benchmarks.synthetic import decoded_images
 from benchmarks.timing import seconds_per_call
 from ssal_cli.common.cache import cache_folder
 from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.host import keep_freed_memory
 from ssal_cli.data.augment import Augment
 from ssal_cli.data.images import Images
 from ssal_cli.features.cached import CachedFeatures
@@ -29,6 +30,7 @@ MORE_ON_A_GPU = 16
 
 def ssal_rate(bench: Bench, case: str = CACHED, precision: str = "auto") -> float:
     """Images a second, from the image cache into the feature cache."""
+    keep_freed_memory()  # As the `ssal` program does.
     if bench.capped:
         _cap_onnx_runtime(bench)
     config, device = _config(bench, case), pick_device(bench.device)

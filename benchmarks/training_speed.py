@@ -11,6 +11,7 @@ from benchmarks.networks import CASES, config_of, stand_in
 from benchmarks.synthetic import SIDE, decoded_images
 from benchmarks.timing import seconds_per_call
 from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.host import keep_freed_memory
 from ssal_cli.data.augment import Augment, AugmentConfig
 from ssal_cli.data.batch import Task, View
 from ssal_cli.encoders import EncoderSpec, open_encoder
@@ -39,6 +40,7 @@ def count_weights(network: nn.Module) -> int:
 
 
 def step(bench: Bench, case: str, *changes: tuple[str, object]) -> Step:
+    keep_freed_memory()  # As the `ssal` program does.
     config, device = config_of(bench, case, **dict(changes)), pick_device(bench.device)
     classes, images = bench.sizes.classes, decoded_images(bench.sizes.step_pool, bench.sizes.classes)
     backbone = open_encoder(EncoderSpec(name=stand_in(bench, CASES[case].width), size=SIDE, weights="random"))

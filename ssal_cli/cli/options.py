@@ -1,12 +1,14 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
 from ssal_cli import methods
-from ssal_cli.config.overrides import Purpose, gather
+
+if TYPE_CHECKING:
+    from ssal_cli.config.overrides import Purpose
 
 DEFAULT_PROJECT = Path("ssal-project")
 
@@ -81,8 +83,10 @@ SETTING_OPTIONS = (
 )
 
 
-def overrides(context: Context, purpose: Purpose) -> dict[str, Any]:
+def overrides(context: Context, purpose: "Purpose") -> dict[str, Any]:
     """The settings that a command was given, by whichever of the options above it has."""
+    from ssal_cli.config.overrides import gather
+
     given = context.params
     typed = {name: given.get(name) for name in SETTING_OPTIONS}
     typed |= {"fa": given.get("fa") or None, "method.da": given.get("da")}

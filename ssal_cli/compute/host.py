@@ -1,4 +1,4 @@
-"""What ssal may change in the process that it runs in. Importing this does not import torch."""
+"""What ssal may change in the process that it runs in. Importing this imports neither torch nor NumPy."""
 
 import ctypes
 import platform
@@ -6,8 +6,6 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-
-import numpy as np
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -30,6 +28,8 @@ def left_as_found() -> Iterator[None]:
 
     Inside, torch has its default gradient mode, whatever the caller has switched off.
     """
+    import numpy as np
+
     with ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
