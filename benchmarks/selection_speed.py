@@ -13,7 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.command import RSS_BYTES
 from benchmarks.synthetic import CLASSES, synthetic_pool
 from benchmarks.timing import seconds_per_call
-from ssal_cli.compute.devices import pick_device
+from ssal_cli.compute.devices import inner, pick_device
 from ssal_cli.strategies import load_strategy
 from ssal_cli.strategies.base import Pool, choose
 
@@ -57,7 +57,7 @@ def selection_from_features(name: str, pool: Pool, budget: int, **options: Any) 
 
     def work() -> object:
         if name in WITH_MODEL:
-            pool.logits = pool.embeddings @ pool.model()[0].weight.T
+            pool.logits = inner(pool.embeddings, pool.model()[0].weight)  # As the default learner does.
         return select()
 
     return work

@@ -20,6 +20,8 @@ from ssal_cli.training.feeds import ImageFeed
 from ssal_cli.training.trainer import Trainer
 
 LABELS_A_CLASS = 2
+MOST_STEPS = 1_000_000
+"""A loop cannot go past its last step, and a quick one takes thousands while it is timed."""
 PAIRS = 448
 """In a batch that is only augmented."""
 
@@ -41,7 +43,7 @@ def count_weights(network: nn.Module) -> int:
 
 def step(bench: Bench, case: str, *changes: tuple[str, object]) -> Step:
     keep_freed_memory()  # As the `ssal` program does.
-    config, device = config_of(bench, case, **dict(changes)), pick_device(bench.device)
+    config, device = config_of(bench, case, steps=MOST_STEPS, **dict(changes)), pick_device(bench.device)
     classes, images = bench.sizes.classes, decoded_images(bench.sizes.step_pool, bench.sizes.classes)
     backbone = open_encoder(EncoderSpec(name=stand_in(bench, CASES[case].width), size=SIDE, weights="random"))
     features = CachedFeatures(images, backbone, Augment(config.augment), device)
